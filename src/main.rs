@@ -1,1 +1,5 @@
-fn main(){}
+//! The `nfstune` command.
+
+fn main() -> std::process::ExitCode {
+    nfstune::cli::main()
+}

@@ -1,0 +1,38 @@
+//! One step's figures, by Little's law.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::run::StepRole;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct StepStats {
+    /// Application reads kept outstanding.
+    pub depth: u32,
+    pub role: StepRole,
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    pub seconds: f64,
+    /// Application reads, or small files, completed each second.
+    pub iops: f64,
+    pub bytes_per_second: f64,
+    /// The mean time of an application read.
+    pub latency_ms: Option<f64>,
+    pub latency_p50_ms: Option<f64>,
+    pub latency_p99_ms: Option<f64>,
+    /// NFS requests completed each second.
+    pub requests_per_second: Option<f64>,
+    /// The mean round trip of an NFS request.
+    pub rtt_ms: Option<f64>,
+    /// The mean time that an NFS request waited in the client.
+    pub queue_ms: Option<f64>,
+    /// NFS requests sent and not yet answered.
+    pub on_wire: Option<f64>,
+    /// NFS requests waiting in the client.
+    pub queued: Option<f64>,
+    /// NFS requests waiting for an RPC slot.
+    pub backlog: Option<f64>,
+    /// Replies that said "try again later".
+    pub refusals: Option<u64>,
+}

@@ -1,0 +1,35 @@
+//! The flags of every command that advises.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::advice::Adviser;
+use crate::run::AdviceFlags;
+use crate::units;
+
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Advice")]
+pub struct AdviceArgs {
+    /// Stay within this server's profile; `nfstune rules list` names them
+    #[arg(long, value_name = "PROFILE")]
+    server: Option<String>,
+    /// Size the advice for N nodes that share the server
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    clients: Option<u32>,
+    /// Work out the concurrency that RATE needs, such as 10GB/s
+    #[arg(long, value_name = "RATE", value_parser = units::parse_rate)]
+    target: Option<f64>,
+    /// Add the site rules in DIR, after those in /etc/nfstune/rules.d
+    #[arg(long, value_name = "DIR")]
+    rules: Vec<PathBuf>,
+}
+
+impl AdviceArgs {
+    /// Loads the rules and checks the flags against them.
+    pub fn adviser(&self) -> Result<Adviser> {
+        let flags =
+            AdviceFlags { server: self.server.clone(), clients: self.clients, target_bytes_per_second: self.target };
+        Ok(Adviser { flags })
+    }
+}

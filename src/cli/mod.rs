@@ -1,0 +1,43 @@
+//! Flags, progress and exit codes, with a file for each command.
+
+pub mod advice_flags;
+pub mod exit;
+pub mod output;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use exit::Exit;
+
+/// Finds which queue limits a Linux NFS client's reads, and writes the change that lifts it
+#[derive(Debug, Parser)]
+#[command(name = "nfstune", version, max_term_width = 120, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  nfstune inspect                    Mounts, limits and findings, without any load
+  nfstune sweep /data -o run.json    Measure, diagnose and advise
+  nfstune patch run.json             The advice as a diff
+
+Exit codes: 0 done; 1 a gate or verify failed; 2 error; 3 inconclusive under a gate; 130 interrupted; 143 terminated.";
+
+#[derive(Debug, Subcommand)]
+enum Command {}
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {}
+}
+
+pub fn main() -> ExitCode {
+    let exit = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+        output::tell(&format!("nfstune: {error:#}"));
+        Exit::Error
+    });
+    ExitCode::from(exit as u8)
+}

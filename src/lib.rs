@@ -1,0 +1,30 @@
+//! nfstune offers its command line, its JSON and its rule files.
+//!
+//! This library exists for the project's own tests and benchmarks, and may change in any release.
+#![doc(hidden)]
+
+// In import order: a module uses only those above it.
+
+pub mod units;
+
+pub mod text;
+
+pub mod files;
+
+pub mod run;
+
+pub mod host;
+
+pub mod analysis;
+
+pub mod advice;
+
+pub mod plan;
+
+pub mod measure;
+
+pub mod report;
+
+pub mod workflow;
+
+pub mod cli;

@@ -1,0 +1,146 @@
+//! The saved record of a run: raw observations only. Everything else is derived when it is read.
+
+mod sample;
+mod series;
+pub mod store;
+mod trial;
+mod watch;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use sample::{Sample, Socket, ThreadKind, ThreadTime};
+pub use series::{Load, Pattern, Series, SeriesEnd, Step, StepRole, Tick, Workload};
+pub use trial::{Trial, TrialSettings, Trials};
+pub use watch::*;
+
+/// The version of the saved format, and of the JSON that commands print.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub schema: u32,
+    pub kind: Kind,
+    pub tool_version: String,
+    pub command_line: Vec<String>,
+    pub started_at: Timestamp,
+    pub ended_at: Timestamp,
+    /// The moment that `--start-at` asked for.
+    pub start_at: Option<Timestamp>,
+    pub outcome: Outcome,
+    /// The error that ended the run, where one did.
+    pub failure: Option<String>,
+    /// Whether names were replaced by `--redact`.
+    pub redacted: bool,
+    pub advice_flags: AdviceFlags,
+    pub host: HostSnapshot,
+    pub target: Target,
+    pub series: Vec<Series>,
+    pub trials: Option<Trials>,
+    pub watch: Option<Watch>,
+}
+
+impl Run {
+    /// A run that has observed nothing yet.
+    pub fn begin(kind: Kind, host: HostSnapshot, target: Target, now: Timestamp) -> Self {
+        Self {
+            schema: SCHEMA,
+            kind,
+            tool_version: env!("CARGO_PKG_VERSION").into(),
+            command_line: Vec::new(),
+            started_at: now,
+            ended_at: now,
+            start_at: None,
+            outcome: Outcome::Complete,
+            failure: None,
+            redacted: false,
+            advice_flags: AdviceFlags::default(),
+            host,
+            target,
+            series: Vec::new(),
+            trials: None,
+            watch: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Sweep,
+    Watch,
+}
+
+/// How the run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Complete,
+    /// SIGINT.
+    Interrupted,
+    /// SIGTERM or SIGHUP.
+    Terminated,
+    /// The server stopped answering.
+    Stalled,
+    Failed,
+}
+
+/// What the operator said about the server and the fleet. A later command's own flags take their place.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AdviceFlags {
+    pub server: Option<String>,
+    pub clients: Option<u32>,
+    pub target_bytes_per_second: Option<f64>,
+}
+
+impl AdviceFlags {
+    /// These flags, with `saved` filling the gaps.
+    pub fn or(&self, saved: &Self) -> Self {
+        Self {
+            server: self.server.clone().or_else(|| saved.server.clone()),
+            clients: self.clients.or(saved.clients),
+            target_bytes_per_second: self.target_bytes_per_second.or(saved.target_bytes_per_second),
+        }
+    }
+}
+
+/// The host's files that bear on NFS, verbatim, by absolute path (`/proc/self/mountstats`, `/etc/fstab`, ...).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HostSnapshot {
+    pub files: BTreeMap<String, String>,
+    /// Symbolic links, with the text of each.
+    pub links: BTreeMap<String, String>,
+}
+
+/// What was read or watched.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    /// As the user gave it: a path, or `HOST:/EXPORT`.
+    pub path: String,
+    pub mount_point: String,
+    /// The superblock's `major:minor`.
+    pub device: String,
+    pub fs_type: String,
+    /// Whether the run made its own mount, since the node had none.
+    pub private_mount: bool,
+    pub files: Vec<DataFile>,
+}
+
+impl Target {
+    pub fn is_nfs(&self) -> bool {
+        matches!(self.fs_type.as_str(), "nfs" | "nfs4")
+    }
+
+    pub fn data_bytes(&self) -> u64 {
+        self.files.iter().fold(0, |total, file| total.saturating_add(file.bytes))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DataFile {
+    pub path: String,
+    pub bytes: u64,
+}

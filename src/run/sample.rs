@@ -1,0 +1,61 @@
+//! The counters at one moment.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub at: Timestamp,
+    /// A clock that never jumps, read together with `mountstats`. Only differences mean anything.
+    pub monotonic_us: u64,
+    /// The mount's entry in mountstats, verbatim. Empty where the path is not NFS.
+    pub mountstats: String,
+    /// The `cpu` lines of /proc/stat, verbatim.
+    pub cpu: String,
+    /// `xprt_info` of the mount's transports and the link's byte counters, verbatim, by path.
+    pub files: BTreeMap<String, String>,
+    pub sockets: Vec<Socket>,
+    pub threads: Vec<ThreadTime>,
+}
+
+/// One TCP connection to the server, from sock_diag. What an older kernel does not report is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Socket {
+    pub local_port: u16,
+    pub unread_bytes: u32,
+    pub unsent_bytes: Option<u32>,
+    pub rtt_us: Option<u32>,
+    pub min_rtt_us: Option<u32>,
+    pub bytes_received: Option<u64>,
+    pub data_segments_in: Option<u32>,
+    pub data_segments_out: Option<u32>,
+    /// Segments that arrived out of order: the only trace that a lost reply leaves on the client.
+    pub out_of_order_segments: Option<u32>,
+    pub retransmits: Option<u32>,
+    pub congestion_window_segments: Option<u32>,
+    /// The window that the server offers.
+    pub send_window_bytes: Option<u32>,
+    /// Time for which the server's window held requests back.
+    pub window_limited_us: Option<u64>,
+}
+
+/// CPU time that one thread has had, and has waited for, since it started.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThreadTime {
+    pub id: u32,
+    pub kind: ThreadKind,
+    pub running_us: u64,
+    pub waiting_us: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ThreadKind {
+    /// One of the sweep's own reading threads.
+    Reader,
+    /// A kernel worker on rpciod, xprtiod or nfsiod.
+    Rpc,
+}

@@ -1,0 +1,136 @@
+//! A sweep's series and steps, as they were observed.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Sample;
+use crate::units;
+
+/// One workload, at several depths.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Series {
+    pub workload: Workload,
+    /// In the order in which they ran.
+    pub steps: Vec<Step>,
+    pub end: SeriesEnd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workload {
+    pub pattern: Pattern,
+    pub block_bytes: u64,
+}
+
+impl std::fmt::Display for Workload {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let block = units::size(self.block_bytes);
+        match self.pattern {
+            Pattern::Sequential => write!(f, "{block} sequential"),
+            Pattern::Random => write!(f, "{block} random"),
+            Pattern::Buffered => write!(f, "buffered stream"),
+            Pattern::Mmap => write!(f, "mmap"),
+            Pattern::SmallFiles => write!(f, "small files"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Pattern {
+    /// Direct reads, in file order.
+    Sequential,
+    /// Direct reads, at random offsets.
+    Random,
+    /// Plain reads through the page cache; depth counts streams.
+    Buffered,
+    /// Page faults on a mapped file; depth counts threads.
+    Mmap,
+    /// Open, read and close one file after another; depth counts threads.
+    SmallFiles,
+}
+
+impl Pattern {
+    pub fn is_direct(self) -> bool {
+        matches!(self, Self::Sequential | Self::Random)
+    }
+}
+
+/// Why a series has no more steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SeriesEnd {
+    /// The answer was settled, or the fixed plan was done.
+    Finished,
+    Budget,
+    MaxBytes,
+    MaxRate,
+    /// A signal, a stall or an error ended the run.
+    CutShort,
+}
+
+/// One window at one depth. Both samples were taken while the depth was held.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub depth: u32,
+    pub role: StepRole,
+    pub before: Sample,
+    pub after: Sample,
+    pub load: Load,
+}
+
+/// Why the step was run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StepRole {
+    /// The first pass, at rising depths.
+    Ladder,
+    /// A closer look around the turn.
+    Refine,
+    /// A second visit to a depth, to tell noise and drift.
+    Repeat,
+}
+
+/// What the engine itself saw between the two samples.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    /// Running totals from the start of the window, in time order; the last covers all of it.
+    pub ticks: Vec<Tick>,
+    /// Pairs of a latency in microseconds and the number of reads that took it, rising.
+    pub latency_histogram_us: Vec<(u64, u64)>,
+    /// Whether `--max-rate` held reads back, so that the depth was not kept.
+    pub rate_limited: bool,
+}
+
+impl Load {
+    pub fn total(&self) -> Tick {
+        self.ticks.last().copied().unwrap_or_default()
+    }
+}
+
+/// Totals over the reads that have completed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tick {
+    pub elapsed_us: u64,
+    pub reads: u64,
+    pub bytes: u64,
+    /// Each read counts from the moment its place in the queue came free, so that the sum obeys Little's law.
+    pub latency_us: u64,
+    pub errors: u64,
+}
+
+impl Tick {
+    /// What was added after `earlier`.
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            elapsed_us: self.elapsed_us.saturating_sub(earlier.elapsed_us),
+            reads: self.reads.saturating_sub(earlier.reads),
+            bytes: self.bytes.saturating_sub(earlier.bytes),
+            latency_us: self.latency_us.saturating_sub(earlier.latency_us),
+            errors: self.errors.saturating_sub(earlier.errors),
+        }
+    }
+
+    pub fn mean_latency_us(self) -> Option<f64> {
+        (self.reads > 0).then(|| self.latency_us as f64 / self.reads as f64)
+    }
+}

@@ -1,0 +1,67 @@
+//! Saving a run, and opening one of any format version.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Run, SCHEMA};
+use crate::files;
+
+const HOW_TO_MAKE_ONE: &str = "make one with `nfstune sweep PATH -o FILE`";
+
+pub fn save(run: &Run, path: &Path) -> Result<()> {
+    files::write_atomically(path, to_json(run)?.as_bytes())
+}
+
+pub fn to_json(run: &Run) -> Result<String> {
+    Ok(serde_json::to_string(run)? + "\n")
+}
+
+pub fn open(path: &Path) -> Result<Run> {
+    parse(&files::read_text(path)?).with_context(|| path.display().to_string())
+}
+
+pub fn parse(json: &str) -> Result<Run> {
+    match serde_json::from_str::<Run>(json) {
+        Ok(run) if run.schema == SCHEMA => Ok(run),
+        Ok(run) => Err(other_version(run.schema.into())),
+        Err(error) => explain(json, &error),
+    }
+}
+
+/// `path` with `%h` replaced by the host's name.
+pub fn expand_host(path: &Path, hostname: &str) -> PathBuf {
+    path.to_str().map_or_else(|| path.to_owned(), |text| text.replace("%h", &hostname.replace('/', "_")).into())
+}
+
+/// Just enough of any JSON object to say what it is.
+#[derive(Deserialize)]
+struct Heading {
+    schema: Option<u64>,
+    findings: Option<IgnoredAny>,
+}
+
+fn explain(json: &str, error: &serde_json::Error) -> Result<Run> {
+    let is_object = json.trim_start().starts_with('{');
+    match serde_json::from_str::<Heading>(json).ok().filter(|_| is_object) {
+        Some(Heading { schema: Some(schema), .. }) if schema != u64::from(SCHEMA) => Err(other_version(schema)),
+        Some(Heading { schema: Some(_), findings: Some(_) }) => {
+            bail!("this is the output of --json, which holds no raw observations, not a saved run; {HOW_TO_MAKE_ONE}")
+        }
+        Some(Heading { schema: Some(_), .. }) => bail!("the run is damaged ({error}); copy it again, or measure again"),
+        None if is_object && json.contains("\"schema\"") => {
+            bail!("the run is damaged or cut short ({error}); copy it again, or measure again")
+        }
+        _ => bail!("not a saved run; {HOW_TO_MAKE_ONE}"),
+    }
+}
+
+fn other_version(schema: u64) -> anyhow::Error {
+    if schema > SCHEMA.into() {
+        anyhow!("the run has format {schema}, and this nfstune reads up to {SCHEMA}; upgrade nfstune to open it")
+    } else {
+        anyhow!("no nfstune has written format {schema}; {HOW_TO_MAKE_ONE}")
+    }
+}

@@ -1,0 +1,55 @@
+//! Experiments on private mounts, as they were observed.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{HostSnapshot, Series, Target};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trials {
+    /// Why no trial could be isolated, or why the rest could not.
+    pub unavailable: Option<String>,
+    /// Whether a bound ended the search before it was settled.
+    pub cut_short: bool,
+    /// In the order in which they ran, with the unchanged mount between them.
+    pub visits: Vec<Trial>,
+}
+
+/// One visit to one set of settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub settings: TrialSettings,
+    /// The host as seen from inside the private mount; `None` where the visit was to the run's own mount.
+    pub private: Option<(HostSnapshot, Target)>,
+    pub series: Series,
+}
+
+/// What a trial changes. `None` keeps the live mount's value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TrialSettings {
+    pub nconnect: Option<u32>,
+    pub rpc_slots: Option<u32>,
+    pub session_slots: Option<u32>,
+    pub rsize_bytes: Option<u64>,
+    pub read_ahead_kb: Option<u64>,
+}
+
+impl TrialSettings {
+    pub fn is_unchanged(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl std::fmt::Display for TrialSettings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let named = [
+            ("nconnect", self.nconnect.map(u64::from)),
+            ("tcp_max_slot_table_entries", self.rpc_slots.map(u64::from)),
+            ("max_session_slots", self.session_slots.map(u64::from)),
+            ("rsize", self.rsize_bytes),
+            ("read_ahead_kb", self.read_ahead_kb),
+        ];
+        let changed: Vec<_> = named.iter().filter_map(|(name, value)| Some(format!("{name}={}", (*value)?))).collect();
+        f.write_str(&if changed.is_empty() { "unchanged".into() } else { changed.join(" ") })
+    }
+}

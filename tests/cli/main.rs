@@ -1,0 +1,3 @@
+//! Tests that drive the binary, as a user would.
+
+pub mod support;

@@ -1,0 +1,50 @@
+//! What the tests of every command share.
+
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+pub fn nfstune() -> assert_cmd::Command {
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_nfstune"));
+    command.env_remove("COLUMNS");
+    command
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+/// A file of outside data beside the checkout, or `None` with a word that the test is skipped.
+pub fn shared(name: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(name);
+    if !path.exists() {
+        eprintln!("skipped: {} is not present", path.display());
+    }
+    path.exists().then_some(path)
+}
+
+/// An outside program, or `None` with a word that the test is skipped. `tests/run` requires them all.
+pub fn tool(name: &str) -> Option<std::process::Command> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).chain(["/usr/sbin".into(), "/sbin".into()]);
+    let found = folders.map(|folder| folder.join(name)).find(|program| program.is_file());
+    if found.is_none() {
+        assert!(std::env::var_os("NFSTUNE_REQUIRE_TOOLS").is_none(), "{name} is required and not installed");
+        eprintln!("skipped: {name} is not installed");
+    }
+    found.map(std::process::Command::new)
+}
+
+pub fn stdout(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// The JSON of a command that must succeed.
+pub fn json_of(command: &mut assert_cmd::Command) -> serde_json::Value {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
