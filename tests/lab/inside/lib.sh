@@ -1,0 +1,198 @@
+# shellcheck shell=bash
+# The functions that a script in the guest may call. docs/lab.md describes them.
+
+export SERVER=10.0.0.1  # the relay
+export SERVER2=10.0.0.2 # free for a second relay
+export DIRECT=10.0.0.9  # the kernel's server, with no relay in front
+export WIRE=10.1.0.1    # the relay, or RDMA, at the far end of eth0
+export MNT=/mnt/data
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# expect_status STATUS COMMAND...
+expect_status() {
+  local expected=$1 status=0
+  shift
+  "$@" || status=$?
+  ((status == expected)) || fail "$* exited with $status, not $expected"
+}
+
+# expect_json FILE JQ_CONDITION
+expect_json() {
+  [[ $(jq "$2" "$1") == true ]] || fail "$1 does not satisfy: $2"
+}
+
+# wait_until SECONDS COMMAND...
+wait_until() {
+  local seconds=$1 deadline=$((${EPOCHREALTIME/./} + $1 * 1000000))
+  shift
+  until "$@"; do
+    ((${EPOCHREALTIME/./} < deadline)) || fail "still not true after $seconds s: $*"
+    sleep 0.05
+  done
+}
+
+# A function in the background is a subshell. To signal the program itself, use "${AS_USER[@]}" COMMAND &
+AS_USER=(setpriv --reuid lab --regid lab --clear-groups env HOME=/home/lab USER=lab)
+as_user() { "${AS_USER[@]}" "$@"; }
+
+# relay_start [name=NAME] [LIMIT=VALUE]... replaces any relay of that name.
+relay_start() {
+  local name=main word limits=()
+  for word; do
+    case $word in
+      name=*) name=${word#*=} ;;
+      *) limits+=("$word") ;;
+    esac
+  done
+  [[ $* == *listen=* ]] || limits+=("listen=$SERVER:2049,$WIRE:2049,127.0.0.1:2049")
+  relay_end "$name"
+  : >"/run/relay-$name.log"
+  relay "upstream=$DIRECT:2049" "${limits[@]}" &>"/run/relay-$name.log" &
+  echo $! >"/run/relay-$name.pid"
+  disown
+  wait_until 20 test -s "/run/relay-$name.log"
+  [[ $(<"/run/relay-$name.log") == listening* ]] || fail "$(<"/run/relay-$name.log")"
+}
+
+relay_pause() { kill -STOP "$(<"/run/relay-${1:-main}.pid")"; }
+relay_resume() { kill -CONT "$(<"/run/relay-${1:-main}.pid")"; }
+
+relay_end() {
+  local file=/run/relay-${1:-main}.pid
+  [[ -e $file ]] || return 0
+  kill -KILL "$(<"$file")"
+  wait_until 20 test ! -e "/proc/$(<"$file")"
+  rm "$file"
+}
+
+# set_module MODULE.PARAMETER VALUE
+set_module() {
+  case $1 in
+    sunrpc.rdma_*) echo "$2" >"/proc/sys/${1/.//}" ;;
+    *) echo "$2" >"/sys/module/${1/.//parameters/}" ;;
+  esac
+}
+
+set_read_ahead() { echo "$1" >"/sys/class/bdi/$(findmnt -rno MAJ:MIN "${2:-$MNT}")/read_ahead_kb"; }
+
+# rdma_start [CREDITS] serves soft RDMA at $WIRE.
+rdma_start() {
+  echo "${1:-64}" >/proc/sys/sunrpc/svc_rdma/max_requests
+  [[ ! -e /sys/class/infiniband/rxe0 ]] || return 0
+  rdma link add rxe0 type rxe netdev eth0
+  rdma link add rxe1 type rxe netdev wire0
+  echo 'rdma 20049' >/proc/fs/nfsd/portlist
+}
+
+# nfs_mount VERSION [at=DIR] [server=ADDRESS] [slots=N] [session_slots=N] [rdma_slots=N] [rdma] [MOUNT_OPTION]...
+nfs_mount() {
+  local options=vers=$1 at=$MNT server=$SERVER word
+  [[ $1 != 3 ]] || options+=,nolock
+  shift
+  for word; do
+    case $word in
+      at=*) at=${word#*=} ;;
+      server=*) server=${word#*=} ;;
+      slots=*) set_module sunrpc.tcp_max_slot_table_entries "${word#*=}" ;;
+      session_slots=*) set_module nfs.max_session_slots "${word#*=}" ;;
+      rdma_slots=*) set_module sunrpc.rdma_slot_table_entries "${word#*=}" ;;
+      rdma)
+        [[ -e /sys/class/infiniband/rxe0 ]] || rdma_start
+        server=$WIRE options+=,proto=rdma,port=20049
+        ;;
+      port=*) options+=,$word,proto=tcp ;;
+      *) options+=,$word ;;
+    esac
+  done
+  # mount.nfs accepts a port that rpcbind does not know only if it has nothing left to ask.
+  [[ $options != vers=3,*,port=* ]] || options+=,mountproto=tcp,mountvers=3,mountport=20048
+  mkdir -p "$at"
+  mount.nfs "$server:/srv" "$at" -o "$options,retry=0"
+}
+
+# Unmounts every NFS mount, and waits for the connections to go, so that the next mount makes its own.
+nfs_unmount() {
+  umount -a -t nfs,nfs4
+  wait_until 20 no_nfs_client_left
+}
+
+no_nfs_client_left() { ! grep -q '^v[34]' /proc/fs/nfsfs/servers; }
+
+# Undoes mounts, relays, slot settings and the wire's limits.
+lab_reset() {
+  local file
+  for file in /run/relay-*.pid; do [[ ! -e $file ]] || kill -CONT "$(<"$file")"; done
+  nfs_unmount
+  for file in /run/relay-*.pid; do file=${file#/run/relay-} && relay_end "${file%.pid}"; done
+  set_module sunrpc.tcp_max_slot_table_entries 65536
+  set_module sunrpc.rdma_slot_table_entries 128
+  set_module nfs.max_session_slots 64
+  tc qdisc delete dev wire0 root 2>/dev/null || true
+  umount /sys/class/net/eth0/speed 2>/dev/null || true
+}
+
+# wire_netem NETEM_ARGUMENT... acts on the replies that come from $WIRE.
+wire_netem() { tc qdisc replace dev wire0 root netem limit 100000 "$@"; }
+
+# wire_speed MBIT limits the wire's rate. A veth always reports 10 Gbit/s, so its sysfs file is covered.
+wire_speed() {
+  tc qdisc replace dev wire0 root tbf rate "$1mbit" burst 128k limit 64m
+  echo "$1" >/run/eth0-speed
+  mount --bind /run/eth0-speed /sys/class/net/eth0/speed
+}
+
+# fio_json DEPTH [FIO_OPTION]... prints fio's report: 4 KiB direct random reads, unless the options say otherwise.
+fio_json() {
+  local depth=$1
+  shift
+  fio --output-format=json --max-jobs=16 --name=lab --filename="$MNT/data0.bin" --clocksource=clock_gettime \
+    --ioengine=libaio --direct=1 --rw=randread --bs=4k --norandommap --invalidate=0 --iodepth="$depth" \
+    --time_based --ramp_time=1 --runtime=3 "$@"
+}
+
+fio_iops() { fio_json "$@" | jq '[.jobs[] | .read.iops + .write.iops] | add | round'; }
+
+# client_add N makes a client named cN with its own network, mounts and host name. It reaches $SERVER.
+client_add() {
+  unshare --net --mount --uts sleep 100000 &>/dev/null &
+  echo $! >"/run/client-$1.pid"
+  disown
+  wait_until 20 grep -qx sleep "/proc/$!/comm"
+  ip -batch - <<EOF
+link add client$1 up type veth peer name eth0 netns $!
+address add 10.2.$1.1/24 dev client$1
+EOF
+  in_client "$1" eval "hostname c$1; mount -t sysfs sysfs /sys; ip -batch -" <<EOF
+link set lo up
+link set eth0 up
+address add 10.2.$1.2/24 dev eth0
+route add default via 10.2.$1.1
+EOF
+}
+
+# in_client N COMMAND... runs a program, or one of these functions, in that client.
+in_client() {
+  local pid
+  pid=$(<"/run/client-$1.pid")
+  shift
+  # shellcheck disable=SC2016
+  nsenter --target "$pid" --net --mount --uts bash -ec 'cd "$0"; "$@"' "$PWD" "$@"
+}
+
+# Mounts the host's root at /host, read-only.
+host_mount() { [[ -e /host/usr ]] || mount -t 9p -o trans=virtio,msize=512000,ro,cache=loose host /host; }
+
+# on_host_root COMMAND... runs one of the host's programs on the guest's kernel. Mount NFS first.
+on_host_root() {
+  host_mount
+  # shellcheck disable=SC2016
+  unshare --mount bash -ec 'for folder in proc sys dev mnt run; do mount --rbind "/$folder" "/host/$folder"; done
+    exec chroot /host "$@"' - "$@"
+}
+
+# Prints what any change to the export would alter.
+export_listing() { find /srv -exec stat -c '%n %s %a %U %y %z' {} + | sort; }
