@@ -1,6 +1,121 @@
 //! A watched job, as it was observed.
 
+use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Kind, Sample};
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Watch {}
+pub struct Watch {
+    pub interval_ms: u64,
+    /// `None` where the watch ran beside a job that it had not started.
+    pub command: Option<JobCommand>,
+    pub eviction: Option<Eviction>,
+    /// In time order. A long watch keeps only some: the counters run on, so that no total is lost.
+    pub frames: Vec<Frame>,
+    /// Where no mount was named, the other mount points that had work as well.
+    pub other_busy_mounts: Vec<String>,
+    pub baseline: Option<Baseline>,
+}
+
+/// The command that was run under the watch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct JobCommand {
+    pub arguments: Vec<String>,
+    /// `null` where a signal ended it, or it was left running.
+    pub exit_code: Option<i32>,
+    /// The signal that ended it.
+    pub signal: Option<i32>,
+    /// CPU time of the command and of the children that it waited for.
+    pub cpu_us: Option<u64>,
+    /// What those processes fetched from any storage, as opposed to the page cache.
+    pub fetched_bytes: Option<u64>,
+}
+
+impl JobCommand {
+    /// The status that a shell would give; `None` where the command was left running.
+    pub fn status(&self) -> Option<i32> {
+        self.exit_code.or(self.signal.map(|signal| signal.saturating_add(128)))
+    }
+}
+
+/// What `--evict` asked the kernel to drop from the page cache before the watch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Eviction {
+    pub files: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    /// Its `mountstats` is empty while nothing is mounted there.
+    pub sample: Sample,
+    /// For how long requests had then waited without any reply.
+    pub silent_us: u64,
+    pub tally: Tally,
+}
+
+/// Running totals over every sample since the watch began, those that were not kept included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    /// Time in which the mount had work.
+    pub active_us: u64,
+    /// Time in which requests waited, and the server answered none.
+    pub stalled_us: u64,
+    pub longest_stall_us: u64,
+    /// Times that the counters started again.
+    pub remounts: u64,
+    pub requests: u64,
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+    /// Time for which `nvidia-smi` gave readings.
+    pub gpu_watched_us: u64,
+    /// That time, weighted by the GPUs' mean utilisation.
+    pub gpu_busy_us: u64,
+    /// That time, weighted by the GPUs' idle share while a request was outstanding.
+    pub gpu_starved_us: u64,
+}
+
+/// What a comparison needs of the run that `--baseline` named. It holds no name of a host or a path.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    pub kind: Kind,
+    pub started_at: Timestamp,
+    /// Whether it watched the same command line.
+    pub same_command: bool,
+    /// One for each series of a sweep, or for each steady load of a watch.
+    pub curves: Vec<BaselineCurve>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BaselineCurve {
+    pub operation: Traffic,
+    pub request_bytes: f64,
+    /// At rising load.
+    pub points: Vec<LoadPoint>,
+    /// The least number of requests in flight that reached a sweep's plateau.
+    pub sufficient_depth: Option<f64>,
+    /// Whether a gate in the client made that plateau.
+    pub gated: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LoadPoint {
+    pub on_wire: f64,
+    pub queued: f64,
+    pub requests_per_second: f64,
+    pub bytes_per_second: f64,
+    pub seconds: f64,
+}
+
+/// The three kinds of request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Traffic {
+    #[default]
+    Read,
+    Write,
+    Metadata,
+}
