@@ -4,6 +4,7 @@ pub mod curve;
 mod diagnosis;
 pub mod job;
 mod series;
+pub mod statistics;
 mod step;
 mod trials;
 

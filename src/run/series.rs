@@ -72,6 +72,8 @@ pub enum SeriesEnd {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub depth: u32,
+    /// The series' block size, or one request's worth where the step needed fewer requests than a read makes.
+    pub block_bytes: u64,
     pub role: StepRole,
     pub before: Sample,
     pub after: Sample,
