@@ -1,5 +1,6 @@
 //! The host's NFS state: captured from /proc, /sys and /etc under any root, and parsed from that capture.
 
+pub mod config;
 mod mount;
 pub mod mountstats;
 mod options;

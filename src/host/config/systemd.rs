@@ -1,0 +1,92 @@
+//! systemd mount units and their drop-ins, which can also amend a line of fstab.
+
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+use super::definition::{self, Definition, DefinitionKind, OptionsField};
+use super::ini::{self, Entry};
+use super::scan;
+use super::tree::{File, Tree};
+
+const UNITS: &str = "systemd/system";
+
+/// The units and the lines of fstab, in systemd's order: the site's units, fstab, then packaged units.
+pub fn with_units(tree: &Tree, fstab: Vec<Definition>) -> Vec<Definition> {
+    let drop_in_folders: BTreeSet<_> = tree.layered_names(UNITS).filter(|name| name.ends_with(".mount.d")).collect();
+    let drop_ins = |unit: &str| match drop_in_folders.get(&format!("{unit}.d")) {
+        Some(folder) => tree.layered(&format!("{UNITS}/{folder}"), ".conf"),
+        None => Vec::new(),
+    };
+    let (mut site, mut packaged) = (Vec::new(), Vec::new());
+    for file in tree.layered(UNITS, ".mount") {
+        let name = file.path.rsplit('/').next().unwrap_or_default();
+        let list = if file.path.contains("/lib/systemd/") { &mut packaged } else { &mut site };
+        list.extend(unit(&[vec![Rc::clone(&file)], drop_ins(name)].concat(), name, None));
+    }
+    let defined: BTreeSet<_> = site.iter().map(|definition| definition.mount_point.clone()).collect();
+    for line in fstab.iter().filter(|line| !defined.contains(&line.mount_point)) {
+        let name = unit_name(&line.mount_point);
+        site.extend(unit(&drop_ins(&name), &name, Some(line)));
+    }
+    [site, fstab, packaged].concat()
+}
+
+/// The mount that a unit and its drop-ins define. With `fstab`, there is one only if a drop-in replaces the options.
+fn unit(files: &[Rc<File>], name: &str, fstab: Option<&Definition>) -> Option<Definition> {
+    let mut last: HashMap<String, (&File, Entry)> = HashMap::new();
+    for file in files {
+        let entries = ini::entries(file).into_iter().filter(|entry| &*entry.section == "Mount");
+        last.extend(entries.map(|entry| (entry.key.clone(), (&**file, entry))));
+    }
+    let text = |key: &str| last.get(key).map(|(file, entry)| unescape(&file.bytes[entry.value.clone()]));
+    let export = text("What").or_else(|| Some(fstab?.export.clone()))?;
+    let fs_type = text("Type").or_else(|| Some(fstab?.fs_type.clone())).unwrap_or_default();
+    let (file, entry) = last.get("Options").or_else(|| last.get("What").filter(|_| fstab.is_none()))?;
+    if !definition::is_nfs(&fs_type, &export) {
+        return None;
+    }
+    ["What", "Where", "Type", "Options"]
+        .iter()
+        .filter_map(|key| last.get(*key))
+        .for_each(|(file, entry)| entry.keep(file));
+    let has_list = entry.key == "Options" && !entry.value.is_empty();
+    let span = if has_list { entry.value.clone() } else { entry.line.span.end..entry.line.span.end };
+    let lead = format!("{}Options=", scan::newline_of(&file.bytes));
+    Some(Definition {
+        kind: DefinitionKind::Systemd,
+        mount_point: scan::normal_path(&text("Where").unwrap_or_else(|| path_of_unit(name))),
+        export,
+        fs_type: if fs_type.is_empty() { "nfs".into() } else { fs_type },
+        origin: file.origin(&entry.line),
+        lists: vec![definition::option_list(file, &entry.line, span.clone(), unescape)],
+        field: OptionsField { span, lead, line_start: entry.line.start },
+    })
+}
+
+fn unescape(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace("%%", "%")
+}
+
+/// The name of the unit for a mount point, as `systemd-escape --path --suffix=mount` gives it.
+pub fn unit_name(mount_point: &str) -> String {
+    let path = scan::normal_path(mount_point);
+    let escape = |(index, byte): (usize, u8)| match byte {
+        b'/' => "-".to_owned(),
+        b'.' if index > 0 => ".".to_owned(),
+        b':' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+        _ => format!("\\x{byte:02x}"),
+    };
+    let name: String = path.bytes().skip(usize::from(path != "/")).enumerate().map(escape).collect();
+    name + ".mount"
+}
+
+fn path_of_unit(name: &str) -> String {
+    let slashed = name.trim_end_matches(".mount").replace('-', "/");
+    let mut parts = slashed.split("\\x");
+    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
+    for part in parts {
+        bytes.extend(part.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()));
+        bytes.extend(part.get(2..).unwrap_or_default().bytes());
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
