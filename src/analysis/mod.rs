@@ -3,6 +3,7 @@
 pub mod curve;
 mod diagnosis;
 pub mod job;
+pub mod littles_law;
 mod series;
 pub mod statistics;
 mod step;

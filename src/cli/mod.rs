@@ -3,6 +3,7 @@
 pub mod advice_flags;
 pub mod exit;
 pub mod output;
+mod report;
 
 use std::process::ExitCode;
 
@@ -28,10 +29,14 @@ Examples:
 Exit codes: 0 done; 1 a gate or verify failed; 2 error; 3 inconclusive under a gate; 130 interrupted; 143 terminated.";
 
 #[derive(Debug, Subcommand)]
-enum Command {}
+enum Command {
+    Report(report::Args),
+}
 
 fn dispatch(command: Command) -> Result<Exit> {
-    match command {}
+    match command {
+        Command::Report(args) => report::run(args),
+    }
 }
 
 pub fn main() -> ExitCode {

@@ -34,13 +34,17 @@ pub fn print(result: impl AsRef<[u8]>) -> Result<()> {
 }
 
 pub fn print_json(result: &impl Serialize) -> Result<()> {
+    print(json(result)?)
+}
+
+pub fn json(result: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(result)?;
     // JSON allows C1 and direction controls unescaped, and a terminal would act on them.
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         if c != '\n' && is_control(c) { safe.push_str(&format!("\\u{:04x}", u32::from(c))) } else { safe.push(c) }
     }
-    print(safe + "\n")
+    Ok(safe + "\n")
 }
 
 /// Says something on standard error: progress, a warning or an error.

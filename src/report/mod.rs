@@ -1,4 +1,9 @@
 //! Results as text, JSON, Markdown and HTML. Pure: it formats, and never computes.
 
+pub mod document;
+pub mod html;
 pub mod json;
+pub mod markdown;
+pub mod plot;
 pub mod terminal;
+pub mod vendor;

@@ -1,1 +1,3 @@
 //! One short function for each command, joining the modules above. It prints nothing.
+
+pub mod report;
