@@ -1,82 +1,128 @@
 //! The host's NFS state: captured from /proc, /sys and /etc under any root, and parsed from that capture.
 
 pub mod config;
+mod cpu;
+pub mod escapes;
+mod link;
 mod mount;
+pub mod mountinfo;
 pub mod mountstats;
 mod options;
+pub mod paths;
+mod settings;
+mod sharing;
+mod snapshot;
+mod source;
+mod transports;
 
-pub use mount::{Link, LiveTransport, Mount};
+use std::collections::{HashMap, VecDeque};
+
+pub use cpu::{CoreTicks, core_ticks};
+pub use link::{Link, LinkBytes, link_bytes};
+pub use mount::{Group, Mount};
 pub use mountstats::{ByteCounters, MountStats, OpCounters, Xprt};
 pub use options::MountOptions;
+pub use settings::Settings;
+pub use source::{Source, monotonic_us};
+pub use transports::{LiveTransport, live_transports};
 
-use crate::run::{HostSnapshot, Sample, Target};
+use crate::run::{HostSnapshot, Target};
+use crate::units::KIB;
+use mountinfo::MountLine;
 
 #[derive(Clone, Debug, Default)]
 pub struct Host {
     pub hostname: Option<String>,
     pub kernel: Option<String>,
+    pub memory_bytes: Option<u64>,
     /// Every NFS mount, in file order, duplicates included.
     pub mounts: Vec<Mount>,
     pub settings: Settings,
 }
 
-/// Host-wide settings. They describe the next transport, not those that exist.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub tcp_slot_table_entries: Option<u32>,
-    pub tcp_max_slot_table_entries: Option<u32>,
-    pub udp_slot_table_entries: Option<u32>,
-    pub rdma_slot_table_entries: Option<u32>,
-    pub max_session_slots: Option<u32>,
-}
-
 impl Host {
-    pub fn parse(_snapshot: &HostSnapshot) -> Self {
-        todo!()
+    pub fn parse(files: &HostSnapshot) -> Self {
+        let memory_kib = snapshot::text(files, paths::MEMINFO).and_then(|line| line.split_whitespace().nth(1));
+        Self {
+            hostname: snapshot::text(files, paths::HOSTNAME).map(Into::into),
+            kernel: snapshot::text(files, paths::KERNEL_RELEASE).map(Into::into),
+            memory_bytes: memory_kib.and_then(|kib| kib.parse::<u64>().ok()?.checked_mul(KIB)),
+            mounts: mounts(files),
+            settings: Settings::parse(files),
+        }
     }
 
-    /// The NFS mount that a run read or watched.
-    pub fn mount_of(&self, _target: &Target) -> Option<&Mount> {
-        todo!()
+    /// The NFS mount that a run read or watched: by device, then by mount point, and the topmost of a stack.
+    pub fn mount_of(&self, target: &Target) -> Option<&Mount> {
+        let on_device = |mount: &&Mount| mount.device.as_ref() == Some(&target.device);
+        let on_folder = |mount: &&Mount| mount.stats.mount_point == target.mount_point;
+        let may_be_it = |mount: &&Mount| mount.device.is_none() || target.device.is_empty();
+        let topmost = || self.mounts.iter().rev().filter(|_| target.is_nfs() || target.fs_type.is_empty());
+        let by_device = topmost().filter(on_device).find(on_folder).or_else(|| topmost().find(on_device));
+        by_device.or_else(|| topmost().filter(may_be_it).find(on_folder))
+    }
+
+    /// The topmost NFS mount that an absolute path lies in, judged by its name alone.
+    pub fn mount_holding(&self, path: &std::path::Path) -> Option<&Mount> {
+        let holders = self.mounts.iter().filter(|mount| path.starts_with(&mount.stats.mount_point));
+        holders.max_by_key(|mount| mount.stats.mount_point.len())
+    }
+
+    /// The mounts of a group, in file order.
+    pub fn members<'a>(&'a self, group: &'a Group) -> impl Iterator<Item = &'a Mount> {
+        group.members().iter().filter_map(|index| self.mounts.get(*index))
     }
 }
 
-/// Where to look: this node, a copied root, or another process's view.
-#[derive(Clone, Debug)]
-pub struct Source {
-    pub root: std::path::PathBuf,
-    pub pid: Option<u32>,
-}
-
-impl Source {
-    /// Never touches a mount. What cannot be read is left out.
-    pub fn capture(&self) -> HostSnapshot {
-        todo!()
+fn mounts(files: &HostSnapshot) -> Vec<Mount> {
+    let file = |path: &str| files.files.get(path).map_or("", String::as_str);
+    let mut stacks: HashMap<String, VecDeque<MountLine>> = HashMap::new();
+    for line in mountinfo::nfs_lines(file(paths::MOUNTINFO)) {
+        stacks.entry(line.mount_point()).or_default().push_back(line);
     }
+    let ports = snapshot::text(files, paths::NFS_VOLUMES).map(server_ports);
+    let join = |stats: MountStats| {
+        let line = stacks.get_mut(&stats.mount_point).and_then(VecDeque::pop_front);
+        mount(files, stats, line, ports.as_ref())
+    };
+    let mut mounts: Vec<Mount> = mountstats::parse(file(paths::MOUNTSTATS)).into_iter().map(join).collect();
+    let switch_of = |mount: &Mount| snapshot::link_name(files, &paths::switch_link(mount.device.as_ref()?));
+    let switches: Vec<Option<&str>> = mounts.iter().map(switch_of).collect();
+    sharing::assign(&mut mounts, &switches);
+    transports::Switches::parse(&files.files).assign(&mut mounts, &switches);
+    mounts
+}
 
-    /// The counters now, without `threads`. Never touches a mount.
-    pub fn sample(&self, _mount: Option<&Mount>) -> Sample {
-        todo!()
+fn mount(files: &HostSnapshot, mut stats: MountStats, line: Option<MountLine>, ports: Option<&ServerPorts>) -> Mount {
+    if let Some(address) = line.as_ref().and_then(MountLine::server_address).filter(|_| !stats.options.has("addr")) {
+        stats.options.0.push(("addr".into(), Some(address.into())));
+    }
+    let device = line.map(|line| line.device);
+    let listed_port = ports.zip(device).map(|(ports, device)| ports.get(device).copied());
+    let in_other_network = listed_port == Some(None);
+    let address = stats.server_address();
+    let interface = address.filter(|_| !in_other_network).and_then(|address| files.links.get(&paths::route(address)));
+    Mount {
+        device: device.map(Into::into),
+        read_ahead_kb: device.and_then(|device| snapshot::number(files, &paths::read_ahead(device))),
+        server_port: listed_port.flatten().filter(|port| *port != 0).or(stats.server_port()),
+        link: interface.map(|name| Link::parse(files, name)),
+        server_is_local: interface.is_some_and(|name| name == link::LOOPBACK)
+            || address.map_or(stats.server_name() == "localhost", |address| address.to_canonical().is_loopback()),
+        in_other_network,
+        stats,
+        ..Mount::default()
     }
 }
 
-/// The transports in a sample's `files`.
-pub fn live_transports(_sample: &Sample) -> Vec<LiveTransport> {
-    todo!()
-}
+/// By device, for each superblock of this network namespace.
+type ServerPorts<'a> = HashMap<&'a str, u16>;
 
-/// Time that one core has spent since boot, in clock ticks.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct CoreTicks {
-    pub user: u64,
-    /// System, irq and softirq.
-    pub kernel: u64,
-    pub steal: u64,
-    /// Idle and iowait.
-    pub idle: u64,
-}
-
-/// Each core of a sample's `cpu`.
-pub fn core_ticks(_sample: &Sample) -> Vec<CoreTicks> {
-    todo!()
+fn server_ports(volumes: &str) -> ServerPorts<'_> {
+    let entries = volumes.lines().filter_map(|line| {
+        let mut fields = line.split_whitespace().skip(2);
+        let port = u16::from_str_radix(fields.next()?, 16).ok()?;
+        Some((fields.next()?, port))
+    });
+    entries.collect()
 }

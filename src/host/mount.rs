@@ -1,6 +1,8 @@
 //! One NFS mount, with all that the host says about it.
 
-use super::MountStats;
+use std::sync::Arc;
+
+use super::{Link, LiveTransport, MountStats};
 
 #[derive(Clone, Debug, Default)]
 pub struct Mount {
@@ -8,12 +10,20 @@ pub struct Mount {
     /// The superblock's `major:minor`.
     pub device: Option<String>,
     pub read_ahead_kb: Option<u64>,
+    /// The port that its connections go to.
+    pub server_port: Option<u16>,
     /// This mount's own transports; empty where they cannot be told apart with certainty.
     pub live: Vec<LiveTransport>,
     /// The interface that leads to the server.
     pub link: Option<Link>,
     /// Whether the server's address is loopback or one of this node's own.
     pub server_is_local: bool,
+    /// Whether it was made in another network namespace, whose routes and transports are out of sight.
+    pub in_other_network: bool,
+    /// The mounts on the same connections (one nfs_client). All must go before nconnect or slots can change.
+    pub connection_group: Group,
+    /// The mounts with the same counters and read-ahead (one superblock), such as bind mounts.
+    pub counter_group: Group,
 }
 
 impl Mount {
@@ -21,27 +31,32 @@ impl Mount {
     pub fn slots_per_connection(&self) -> Option<u32> {
         self.live.iter().filter_map(|transport| transport.max_slots).min()
     }
+
+    /// The server's grant of credits on each RDMA connection.
+    pub fn rdma_credits(&self) -> Option<u32> {
+        let grants = self.live.iter().filter_map(|transport| transport.congestion_window);
+        // A connection that has had no reply yet holds one credit.
+        grants.max().filter(|_| self.stats.transport.as_deref() == Some("rdma"))
+    }
 }
 
-/// One `xprt_info` file.
+/// Mounts that share something, the one that holds this included.
 #[derive(Clone, Debug, Default)]
-pub struct LiveTransport {
-    /// Its folder under /sys/kernel/sunrpc.
-    pub path: String,
-    pub max_slots: Option<u32>,
-    pub backlog: Option<u32>,
-    pub pending: Option<u32>,
-    pub sending: Option<u32>,
-    /// `cong_win` in requests: on RDMA, the server's grant of credits.
-    pub congestion_window: Option<u32>,
-    pub source_port: Option<u16>,
-}
+pub struct Group(pub(super) Arc<[usize]>);
 
-#[derive(Clone, Debug, Default)]
-pub struct Link {
-    pub name: String,
-    /// `None` where the driver gives no rate, or a made-up one.
-    pub bits_per_second: Option<u64>,
-    /// The rates of a bond's active ports; empty for any other interface.
-    pub member_bits_per_second: Vec<u64>,
+impl Group {
+    /// Their places in [`super::Host::mounts`], rising.
+    pub fn members(&self) -> &[usize] {
+        &self.0
+    }
+
+    /// The place of the first one.
+    pub fn id(&self) -> usize {
+        self.0.first().copied().unwrap_or_default()
+    }
+
+    /// How many there are besides the one that holds this.
+    pub fn others(&self) -> usize {
+        self.0.len().saturating_sub(1)
+    }
 }

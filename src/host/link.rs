@@ -1,0 +1,88 @@
+//! The interface that leads to a server, and the rate that it can carry.
+
+use super::{paths, snapshot};
+use crate::run::{HostSnapshot, Sample};
+
+/// A VLAN on a bridge on a bond of ports is four deep.
+pub const DEEPEST_STACK: usize = 4;
+pub const LOOPBACK: &str = "lo";
+pub const RECEIVED_FILE: &str = "statistics/rx_bytes";
+pub const SENT_FILE: &str = "statistics/tx_bytes";
+/// Drivers of a hypervisor's devices, whose `speed` bounds nothing.
+const VIRTUAL_DRIVERS: [&str; 8] = ["virtio_net", "vif", "vmxnet3", "hv_netvsc", "e1000", "8139cp", "ibmveth", "gve"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Link {
+    pub name: String,
+    /// `None` where the driver gives no rate, or a made-up one.
+    pub bits_per_second: Option<u64>,
+    /// The rates of a bond's active ports; empty for any other interface.
+    pub member_bits_per_second: Vec<u64>,
+    /// How a bond spreads flows over its ports. Only `layer3+4` and `encap3+4` part two connections to one address.
+    pub bond_hash_policy: Option<String>,
+}
+
+impl Link {
+    pub(super) fn parse(files: &HostSnapshot, name: &str) -> Self {
+        Self { name: name.into(), ..carrier(files, name, DEEPEST_STACK).unwrap_or_default() }
+    }
+}
+
+/// The hardware under an interface; `None` where there is none, or its rate is unknown.
+fn carrier(files: &HostSnapshot, name: &str, depth: usize) -> Option<Link> {
+    let depth = depth.checked_sub(1)?;
+    let folder = paths::interface(name);
+    if snapshot::text(files, &format!("{folder}/bonding/slaves")).is_some() {
+        return bond(files, &folder, depth);
+    }
+    let prefix = format!("{folder}/lower_");
+    let mut lower = snapshot::under(&files.links, &prefix).filter_map(|(lower, _)| carrier(files, lower, depth));
+    match (lower.next(), lower.next()) {
+        (None, _) => Some(Link { bits_per_second: Some(port_rate(files, &folder)?), ..Link::default() }),
+        (only, None) => only.filter(|_| !has_virtual_driver(files, &folder)),
+        _ => None,
+    }
+}
+
+fn bond(files: &HostSnapshot, folder: &str, depth: usize) -> Option<Link> {
+    let setting = |name: &str| snapshot::text(files, &format!("{folder}/bonding/{name}"));
+    let first_word = |name| setting(name)?.split_whitespace().next();
+    let spreads = !matches!(first_word("mode"), Some("active-backup" | "broadcast" | "balance-tlb"));
+    let is_up = |port: &&str| snapshot::text(files, &format!("{}/operstate", paths::interface(port))) != Some("down");
+    let ports = setting(if spreads { "slaves" } else { "active_slave" })?.split_whitespace().filter(is_up);
+    let rates: Vec<u64> = ports.map(|port| carrier(files, port, depth)?.bits_per_second).collect::<Option<_>>()?;
+    let hashes = matches!(first_word("mode"), Some("802.3ad" | "balance-xor"));
+    Some(Link {
+        bits_per_second: rates.iter().copied().reduce(u64::saturating_add),
+        member_bits_per_second: rates,
+        bond_hash_policy: first_word("xmit_hash_policy").filter(|_| hashes).map(Into::into),
+        ..Link::default()
+    })
+}
+
+fn port_rate(files: &HostSnapshot, folder: &str) -> Option<u64> {
+    let in_software = files.links.get(folder).is_some_and(|target| target.contains("/virtual/"));
+    let megabits: i32 = snapshot::number(files, &format!("{folder}/speed"))?;
+    // An unknown rate is -1, which old drivers print as 65535.
+    let known = megabits > 0 && megabits != i32::from(u16::MAX);
+    (known && !in_software && !has_virtual_driver(files, folder))
+        .then(|| u64::from(megabits.unsigned_abs()) * 1_000_000)
+}
+
+fn has_virtual_driver(files: &HostSnapshot, folder: &str) -> bool {
+    snapshot::link_name(files, &format!("{folder}/device/driver"))
+        .is_some_and(|driver| VIRTUAL_DRIVERS.contains(&driver))
+}
+
+/// All that the link has carried since boot, for NFS or not.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LinkBytes {
+    pub received: u64,
+    pub sent: u64,
+}
+
+/// The link's counters in a sample's `files`.
+pub fn link_bytes(sample: &Sample) -> Option<LinkBytes> {
+    let counter = |file| sample.files.iter().find(|(path, _)| path.ends_with(file))?.1.trim().parse().ok();
+    Some(LinkBytes { received: counter(RECEIVED_FILE)?, sent: counter(SENT_FILE)? })
+}

@@ -1,0 +1,120 @@
+//! /proc/self/mountstats: what one NFS entry says.
+
+mod counters;
+mod entry;
+mod header;
+mod records;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+pub use counters::{ByteCounters, OpCounters, Xprt};
+pub use entry::{MOST_MOUNTS, is_capture, parse};
+pub use header::{Header, entries};
+
+use super::MountOptions;
+
+pub const NFS_PORT: u16 = 2049;
+const NFS_RDMA_PORT: u16 = 20049;
+/// Where efs-utils and its kin listen for the kernel, and the stunnel port that guides to NFS over TLS use.
+const HELPER_PORTS: [std::ops::RangeInclusive<u16>; 2] = [20049..=21049, 2323..=2323];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MountStats {
+    pub export: String,
+    pub mount_point: String,
+    pub fs_type: String,
+    /// Those in force. In a [`super::Host`] they include `addr`, where mountinfo gives it.
+    pub options: MountOptions,
+    /// `3`, `4.0`, `4.1` or `4.2`.
+    pub version: Option<String>,
+    /// `tcp`, `udp` or `rdma`.
+    pub transport: Option<String>,
+    pub age_seconds: Option<u64>,
+    /// The server's name and domain, as it gives them.
+    pub implementation_id: Option<String>,
+    /// The layout driver, where pNFS is in use.
+    pub pnfs_driver: Option<String>,
+    pub events: Vec<u64>,
+    pub bytes: Option<ByteCounters>,
+    /// Every connection, or none where the list is damaged.
+    pub xprts: Vec<Xprt>,
+    pub operations: BTreeMap<String, OpCounters>,
+}
+
+impl MountStats {
+    pub fn operation(&self, name: &str) -> Option<OpCounters> {
+        self.operations.get(name).copied()
+    }
+
+    /// READ plus READ_PLUS.
+    pub fn read(&self) -> Option<OpCounters> {
+        let read = self.operation("READ")?;
+        Some(self.operation("READ_PLUS").map_or(read, |plus| read + plus))
+    }
+
+    /// The counters of every connection, summed.
+    pub fn xprt_total(&self) -> Option<Xprt> {
+        self.xprts.iter().cloned().reduce(|total, xprt| total + xprt)
+    }
+
+    /// Whether this is NFSv4.1 or later.
+    pub fn has_sessions(&self) -> bool {
+        self.version.as_deref().and_then(|version| version.strip_prefix("4.")).is_some_and(|minor| minor != "0")
+    }
+
+    pub fn uses_kerberos(&self) -> bool {
+        self.options.value("sec").is_some_and(|flavor| flavor.starts_with("krb5"))
+    }
+
+    /// Whether the mount goes through a helper's proxy on this node, such as efs-proxy, stunnel or aznfs.
+    ///
+    /// Each leaves its own mark: NFSv4 to loopback, on a port from the helper's range.
+    pub fn behind_helper_proxy(&self) -> bool {
+        let loopback =
+            self.server_address().map_or(self.server_name() == "localhost", |ip| ip.to_canonical().is_loopback());
+        let helper_port = self.server_port().is_some_and(|port| HELPER_PORTS.iter().any(|ports| ports.contains(&port)));
+        let v4 = self.version.as_deref().is_some_and(|version| version.starts_with('4'));
+        loopback && helper_port && v4 && self.transport.as_deref() == Some("tcp")
+    }
+
+    /// Times that the server asked for a retry later (JUKEBOX, DELAY).
+    pub fn delay_events(&self) -> Option<u64> {
+        self.events.get(24).copied()
+    }
+
+    pub fn rsize(&self) -> Option<u64> {
+        self.options.number("rsize").filter(|bytes| *bytes > 0)
+    }
+
+    /// The export's host, without the brackets of an IPv6 address.
+    pub fn server_name(&self) -> &str {
+        match self.export.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            Some((address, _)) => address,
+            None => self.export.split_once(":/").or(self.export.split_once(':')).map_or(&self.export, |(host, _)| host),
+        }
+    }
+
+    /// As the kernel holds it: `::ffff:10.0.0.1` is another server than `10.0.0.1`. No name is looked up.
+    pub fn server_address(&self) -> Option<IpAddr> {
+        let known = [self.options.value("addr"), Some(self.server_name()), self.options.value("mountaddr")];
+        known.into_iter().flatten().find_map(parse_address)
+    }
+
+    /// The port that the options name or imply. `None` where rpcbind chose it.
+    pub fn server_port(&self) -> Option<u16> {
+        let given = self.options.value("port").and_then(|port| port.parse().ok()).filter(|port| *port != 0);
+        let v4 = self.version.as_deref().is_some_and(|version| version.starts_with('4'));
+        match self.transport.as_deref() {
+            Some("rdma") => given.or(Some(NFS_RDMA_PORT)),
+            _ => given.or(v4.then_some(NFS_PORT)),
+        }
+    }
+}
+
+/// An address as the kernel prints it, less the zone of a link-local one.
+pub(super) fn parse_address(text: &str) -> Option<IpAddr> {
+    text.trim().split('%').next()?.parse().ok()
+}

@@ -1,0 +1,1 @@
+//! Entries of every dialect, clean and damaged.

@@ -1,0 +1,88 @@
+//! Reading the host. Nothing here touches an NFS mount, so a hung server hangs none of it.
+
+mod capture;
+mod routes;
+mod sample;
+mod sockets;
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+pub use sample::monotonic_us;
+
+use super::escapes::escape_invalid;
+use crate::files::MAX_INPUT_BYTES;
+
+/// More entries than any folder that is captured has on a real node.
+const MOST_FOLDER_ENTRIES: usize = 20_000;
+
+/// Where to look: this node, a copied root, or another process's view.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub root: PathBuf,
+    /// The process whose mount namespace is meant; this one's by default.
+    pub pid: Option<u32>,
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::this_node()
+    }
+}
+
+impl Source {
+    pub fn this_node() -> Self {
+        Self { root: "/".into(), pid: None }
+    }
+
+    /// Where the file that a snapshot calls `path` lies.
+    pub fn locate(&self, path: &str) -> PathBuf {
+        match (self.pid, path.strip_prefix("/proc/self/")) {
+            (Some(pid), Some(name)) => self.root.join(format!("proc/{pid}/{name}")),
+            _ => self.root.join(path.trim_start_matches('/')),
+        }
+    }
+
+    fn is_live(&self) -> bool {
+        self.root == Path::new("/")
+    }
+
+    /// Opens a plain file only: in a copied root, a pipe or a device would never end.
+    fn open(&self, path: &str) -> io::Result<io::Take<File>> {
+        let path = self.locate(path);
+        if !self.is_live() && !fs::metadata(&path)?.is_file() {
+            return Err(io::Error::other("not a plain file"));
+        }
+        Ok(File::open(path)?.take(MAX_INPUT_BYTES))
+    }
+
+    fn try_read(&self, path: &str) -> io::Result<String> {
+        // Files in /proc give no size, and each small read of one costs a walk of the kernel's table.
+        let mut bytes = Vec::with_capacity(8192);
+        self.open(path)?.read_to_end(&mut bytes)?;
+        Ok(escape_invalid(&bytes))
+    }
+
+    fn read(&self, path: &str) -> Option<String> {
+        self.try_read(path).ok()
+    }
+
+    fn read_link(&self, path: &str) -> Option<String> {
+        fs::read_link(self.locate(path)).ok()?.into_os_string().into_string().ok()
+    }
+
+    /// The names in a folder that start with `prefix`.
+    fn list(&self, folder: &str, prefix: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.locate(folder)).into_iter().flatten().flatten().take(MOST_FOLDER_ENTRIES);
+        entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .filter(|name| name.starts_with(prefix))
+            .collect()
+    }
+}
+
+/// The lines of `text` that pass, verbatim.
+fn lines_where(text: &str, mut keep: impl FnMut(&str) -> bool) -> String {
+    text.split_inclusive('\n').filter(|line| keep(line)).collect()
+}
