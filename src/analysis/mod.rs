@@ -2,12 +2,15 @@
 
 pub mod curve;
 mod diagnosis;
+pub mod fit;
 pub mod job;
 pub mod littles_law;
 mod series;
 pub mod statistics;
 mod step;
+pub mod table;
 mod trials;
+pub mod usl;
 
 pub use diagnosis::{Cause, Ceiling, CeilingSource, Confidence, Diagnosis, Estimate, Limit, Operation};
 pub use series::SeriesAnalysis;

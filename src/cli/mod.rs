@@ -2,6 +2,7 @@
 
 pub mod advice_flags;
 pub mod exit;
+mod fit;
 pub mod output;
 mod report;
 
@@ -31,11 +32,13 @@ Exit codes: 0 done; 1 a gate or verify failed; 2 error; 3 inconclusive under a g
 #[derive(Debug, Subcommand)]
 enum Command {
     Report(report::Args),
+    Fit(fit::Args),
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Report(args) => report::run(args),
+        Command::Fit(args) => fit::run(args),
     }
 }
 

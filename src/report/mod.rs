@@ -1,6 +1,7 @@
 //! Results as text, JSON, Markdown and HTML. Pure: it formats, and never computes.
 
 pub mod document;
+pub mod fit_json;
 pub mod html;
 pub mod json;
 pub mod markdown;

@@ -1,3 +1,4 @@
 //! One short function for each command, joining the modules above. It prints nothing.
 
+pub mod fit;
 pub mod report;

@@ -1,3 +1,5 @@
 //! Tests that drive the binary, as a user would.
 
 pub mod support;
+
+mod fit;

@@ -1,0 +1,177 @@
+//! Which line is the header, and which columns hold concurrency and throughput.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::grid::Line;
+use super::heading::{self, Role};
+use super::{Hints, some_of};
+use crate::text::shell_word;
+
+/// A table's lines below its header.
+pub struct Body<'a> {
+    /// Empty where there is no header.
+    pub headings: Vec<String>,
+    pub lines: &'a [Line],
+}
+
+pub struct Columns {
+    /// Multiplied together: a queue depth and a count of jobs.
+    pub depth: Vec<usize>,
+    pub throughput: usize,
+    /// Whether a column was taken by its position alone.
+    pub assumed: bool,
+}
+
+impl<'a> Body<'a> {
+    /// Passes over titles and remarks. `None` where no line has two numbers.
+    pub fn find(lines: &'a [Line]) -> Option<Self> {
+        let last_data = lines.iter().rposition(Line::is_data)?;
+        let named = lines[..last_data].iter().position(|line| roles_named(line) == 2);
+        // One line of numbers above the header is a remark; more are rows of their own.
+        let named = named.filter(|at| lines[..*at].iter().filter(|line| line.is_data()).count() < 2).unwrap_or(0);
+        let first_data = named + lines[named..].iter().position(Line::is_data)?;
+        let width = lines[first_data].width();
+        let is_header = |line: &Line| {
+            let filled = line.cells.iter().filter(|cell| !cell.is_empty()).count();
+            filled >= 2 && line.numbers.iter().all(Option::is_none) && (line.width() == width || roles_named(line) > 0)
+                || roles_named(line) == 2
+        };
+        let rank = |at: &usize| (roles_named(&lines[*at]), lines[*at].width() == width, !lines[*at].is_comment);
+        let Some(header) = (named..first_data).filter(|at| is_header(&lines[*at])).max_by_key(rank) else {
+            return Some(Self { headings: Vec::new(), lines });
+        };
+        let mut body = Self { headings: lines[header].cells.clone(), lines: &lines[header + 1..] };
+        if let [units, rest @ ..] = body.lines
+            && units.numbers.iter().all(Option::is_none)
+            && units.cells.iter().skip(1).any(|cell| heading::is_unit(cell.trim_matches(['(', ')', '[', ']'])))
+        {
+            body.headings.iter_mut().zip(&units.cells).for_each(|(name, unit)| *name = format!("{name} {unit}"));
+            body.lines = rest;
+        }
+        Some(body)
+    }
+
+    pub fn name(&self, column: usize) -> String {
+        let heading = self.headings.get(column).map(|heading| heading.trim()).filter(|heading| !heading.is_empty());
+        heading.map_or_else(|| format!("column {}", column + 1), str::to_owned)
+    }
+
+    /// The role that a column's heading gives it, or else the unit in its cells.
+    pub fn role(&self, column: usize) -> Role {
+        match self.headings.get(column).map_or(Role::Unknown, |heading| heading::role(heading)) {
+            Role::Unknown => {
+                let first = self.data().find_map(|line| line.written(column));
+                first.map_or(Role::Unknown, |number| heading::role(&number.unit))
+            }
+            role => role,
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.data().map(Line::width).max().unwrap_or(0)
+    }
+
+    fn data(&self) -> impl Iterator<Item = &'a Line> {
+        self.lines.iter().filter(|line| line.is_data())
+    }
+
+    pub fn choose(&self, hints: &Hints) -> Result<Columns> {
+        let depth = hints.depth_column.as_ref().map(|typed| self.named(typed, "--depth-column")).transpose()?;
+        let throughput = hints.throughput_column.as_ref();
+        let throughput = throughput.map(|typed| self.named(typed, "--throughput-column")).transpose()?;
+        ensure!(depth.is_none() || depth != throughput, "both flags name one column; name two");
+        let rows = self.data().count();
+        let mostly_numbers = |column: &usize| 2 * self.data().filter_map(|line| line.written(*column)).count() >= rows;
+        let taken = |column: &usize| [depth, throughput].contains(&Some(*column));
+        let free: Vec<usize> = (0..self.width()).filter(mostly_numbers).filter(|column| !taken(column)).collect();
+        let mut unknown = self.with_role(&free, |role| role == Role::Unknown);
+
+        let mut depth = depth.map_or_else(|| self.depth_by_name(&free, hints), |column| Ok(vec![column]))?;
+        let throughput = throughput.map_or_else(|| self.throughput_by_name(&free), |column| Ok(Some(column)))?;
+        let missing = usize::from(depth.is_empty()) + usize::from(throughput.is_none());
+        if missing > 0 && unknown.len() != missing {
+            let (what, flags) = match (depth.is_empty(), throughput) {
+                (true, None) => ("concurrency and throughput", "--depth-column and --throughput-column"),
+                (true, Some(_)) => ("concurrency", "--depth-column"),
+                (false, _) => ("throughput", "--throughput-column"),
+            };
+            let all: Vec<_> = (0..self.width()).collect();
+            bail!("cannot tell where the {what} is among {}; give {flags} a heading or a position", self.list(&all));
+        }
+        if depth.is_empty() {
+            depth.push(unknown.remove(0));
+        }
+        let throughput = throughput.or(unknown.pop()).context("no column is left for throughput")?;
+        Ok(Columns { depth, throughput, assumed: missing > 0 })
+    }
+
+    fn named(&self, typed: &str, flag: &str) -> Result<usize> {
+        let by_heading = self.headings.iter().position(|heading| heading::same_name(heading, typed));
+        let by_position = || typed.parse::<usize>().ok()?.checked_sub(1).filter(|column| *column < self.width());
+        by_heading.or_else(by_position).with_context(|| {
+            let all: Vec<_> = (0..self.width()).collect();
+            format!("{flag}: there is no column {typed}; there are: {}", self.list(&all))
+        })
+    }
+
+    fn depth_by_name(&self, free: &[usize], hints: &Hints) -> Result<Vec<usize>> {
+        let mut found = self.with_role(free, |role| matches!(role, Role::QueueDepth | Role::Workers));
+        if !found.iter().any(|column| self.varies(*column)) {
+            let loose = self.with_role(free, |role| role == Role::LooseDepth);
+            if found.is_empty() || loose.iter().any(|column| self.varies(*column)) {
+                found = loose;
+            }
+        }
+        if let [a, b] = found[..]
+            && self.role(a) != self.role(b)
+        {
+            return Ok(found);
+        }
+        if found.len() > 1 {
+            let pinned = |column| hints.only.iter().any(|(name, _)| heading::same_name(&self.name(column), name));
+            found.retain(|column| self.varies(*column) && !pinned(*column));
+        }
+        ensure!(found.len() < 2, self.ask("concurrency", &found, "--depth-column"));
+        Ok(found)
+    }
+
+    fn throughput_by_name(&self, free: &[usize]) -> Result<Option<usize>> {
+        let mut found = self.with_role(free, |role| role == Role::Throughput);
+        if found.iter().any(|column| self.varies(*column)) {
+            found.retain(|column| self.data().any(|line| line.written(*column).is_some_and(|n| n.value('.') != 0.0)));
+        }
+        let preference = |column: &usize| heading::preference(&self.name(*column));
+        let best = found.iter().map(preference).max();
+        found.retain(|column| Some(preference(column)) == best);
+        ensure!(found.len() < 2, self.ask("throughput", &found, "--throughput-column"));
+        Ok(found.pop())
+    }
+
+    fn with_role(&self, columns: &[usize], wanted: impl Fn(Role) -> bool) -> Vec<usize> {
+        columns.iter().copied().filter(|column| wanted(self.role(*column))).collect()
+    }
+
+    fn varies(&self, column: usize) -> bool {
+        let mut numbers = self.data().filter_map(|line| line.written(column));
+        numbers.next().is_some_and(|first| numbers.any(|number| number != first))
+    }
+
+    fn ask(&self, what: &str, among: &[usize], flag: &str) -> String {
+        let example = among.first().map(|column| shell_word(&self.name(*column))).unwrap_or_default();
+        format!("several columns could be the {what} ({}); choose one, as in {flag} {example}", self.list(among))
+    }
+
+    fn list(&self, columns: &[usize]) -> String {
+        some_of(&columns.iter().map(|column| self.name(*column)).collect::<Vec<_>>())
+    }
+}
+
+/// How many of concurrency and throughput a line of words names.
+pub fn roles_named(line: &Line) -> usize {
+    if line.is_data() || line.width() < 2 {
+        return 0;
+    }
+    let words = line.cells.iter().zip(&line.numbers).filter(|(_, number)| number.is_none());
+    let roles: Vec<_> = words.map(|(cell, _)| heading::role(cell)).collect();
+    usize::from(roles.iter().any(|role| role.is_depth())) + usize::from(roles.contains(&Role::Throughput))
+}

@@ -1,0 +1,203 @@
+//! What a column's heading says: its role, and its unit.
+
+use super::Unit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Reads that one job keeps outstanding.
+    QueueDepth,
+    /// Threads, jobs, users and the like.
+    Workers,
+    /// A word that stands for concurrency where no column has a clearer name.
+    LooseDepth,
+    Throughput,
+    /// A measure that is neither: latency, CPU use, a spread.
+    Measure,
+    /// A count of repeats or rows.
+    Index,
+    Unknown,
+}
+
+impl Role {
+    pub fn is_depth(self) -> bool {
+        matches!(self, Self::QueueDepth | Self::Workers | Self::LooseDepth)
+    }
+}
+
+const QUEUE_DEPTH: &str = "depth iodepth queuedepth qd qdepth outstanding inflight flight oio";
+const WORKERS: &str = "thread threads nthreads numthreads job jobs numjobs njobs concurrency concurrent parallel \
+    parallelism reader readers writers worker workers process processes procs nproc nprocs stream streams user users \
+    vus vusers client clients task tasks rank ranks";
+const LOOSE_DEPTH: &str = "n x p c np load processor processors cpus core cores node nodes hosts connection \
+    connections conns sessions nconnect slots";
+const THROUGHPUT: &str = "throughput tput thruput thrpt xput bandwidth bw speed rate iops kiops tps qps rps ops mbps \
+    gbps kbps mbs gbs kbs mibs gibs mibps goodput";
+const MEASURE: &str = "latency lat clat slat rtt await response time duration elapsed runtime ms us µs ns msec usec \
+    util utilization utilisation usage percent pct stddev stdev std dev sd deviation variance error errors err min max \
+    p50 p90 p95 p99 p999 speedup efficiency ratio queued";
+const INDEX: &str = "run rep repeat repetition trial iteration iter sample index id no nr row step";
+const WORKLOAD: &str = "bs blocksize block rw pattern";
+const OTHER_UNITS: &str = "s sec secs seconds b kb mb gb tb kib mib gib tib";
+
+pub fn role(heading: &str) -> Role {
+    let words = words(heading);
+    let has = |list: &str| words.iter().any(|word| listed(list, word));
+    let share_of_one = words.windows(2).any(|pair| pair[0] == "per" && listed(WORKERS, &pair[1]));
+    let is_rate = has(THROUGHPUT) || per_time(&words);
+    if heading.contains('%') || has(MEASURE) && !(is_rate && is_only_measure_a_peak(&words)) || is_rate && share_of_one
+    {
+        Role::Measure
+    } else if is_rate {
+        Role::Throughput
+    } else if has(QUEUE_DEPTH) {
+        Role::QueueDepth
+    } else if has(WORKERS) {
+        Role::Workers
+    } else if has(LOOSE_DEPTH) {
+        Role::LooseDepth
+    } else if has(INDEX) || heading == "#" {
+        Role::Index
+    } else {
+        Role::Unknown
+    }
+}
+
+/// `Max throughput` and `ops/min` are rates, though `max` and `min` mark a spread elsewhere.
+fn is_only_measure_a_peak(words: &[String]) -> bool {
+    words.iter().all(|word| !listed(MEASURE, word) || word == "max" || word == "min")
+}
+
+/// How well a throughput column suits a fit of reads; the highest wins.
+pub fn preference(heading: &str) -> (bool, bool, bool, bool) {
+    let words = words(heading);
+    let has = |list: &str| words.iter().any(|word| listed(list, word));
+    let extreme = has("max") || has("min") && !words.windows(2).any(|pair| pair == ["per", "min"]);
+    (!has("write writes wr offered target"), !extreme, has("read reads rd"), unit(heading).bytes_per_second.is_some())
+}
+
+/// Whether rows that differ in this column can never be one curve.
+pub fn names_a_workload(heading: &str) -> bool {
+    words(heading).iter().any(|word| listed(WORKLOAD, word))
+}
+
+/// Whether this text may follow a number in a cell.
+pub fn is_unit(text: &str) -> bool {
+    let starts_well = text.starts_with(|c: char| c.is_alphabetic() || c == '%' || c == '/');
+    starts_well
+        && !text.contains(|c: char| c.is_ascii_digit() || ",;|\t".contains(c))
+        && (!matches!(role(text), Role::Unknown | Role::Index) || listed(OTHER_UNITS, &text.to_lowercase()))
+}
+
+pub fn same_name(heading: &str, typed: &str) -> bool {
+    heading.eq_ignore_ascii_case(typed.trim()) || !words(typed).is_empty() && words(heading) == words(typed)
+}
+
+/// The unit that a heading or a cell names. `mbps` is left unknown: people write it for bits and for bytes.
+pub fn unit(text: &str) -> Unit {
+    // In `Mb Per Second` every word has a capital, so the small b does not mean bits.
+    let text = &if text.contains("Per") { text.to_lowercase() } else { text.to_owned() };
+    let tokens: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty()).collect();
+    let words = words(text);
+    let has = |list: &str| words.iter().any(|word| listed(list, word));
+    let per_second = !has("minute hour hr h day") && !words.windows(2).any(|pair| pair == ["per", "min"]);
+    let byte_rate = tokens.iter().find_map(|token| byte_rate(token)).filter(|_| per_second);
+    byte_rate.unwrap_or_else(|| {
+        let name = if has("kiops") { Some("kIOPS") } else { has("iops").then_some("IOPS") };
+        Unit { name: name.map(str::to_owned), bytes_per_second: None }
+    })
+}
+
+fn byte_rate(token: &str) -> Option<Unit> {
+    let lower = token.to_lowercase();
+    let spelt_out = ["kilo", "mega", "giga", "tera"].iter().position(|prefix| lower.starts_with(prefix));
+    let power = spelt_out.or_else(|| "kmgt".find(lower.chars().next()?));
+    let rest = &lower[if spelt_out.is_some() { 4 } else { usize::from(power.is_some()) }..];
+    let (binary, rest) = rest.strip_prefix('i').map_or((false, rest), |rest| (true, rest));
+    let small_b = token.contains('b') && token.starts_with(char::is_uppercase) && !binary;
+    let bits = match rest {
+        "byte" | "bytes" => false,
+        "bit" | "bits" | "bitps" => true,
+        "o" if power.is_some() && token.starts_with(char::is_uppercase) => false,
+        "b" | "bs" if power.is_some() => small_b,
+        "b" if token == "B" => false,
+        "bps" if binary || token.contains("Bps") => false,
+        "bps" if small_b && power.is_some() => true,
+        _ => return None,
+    };
+    let prefix =
+        power.map_or("", |index| if binary { ["Ki", "Mi", "Gi", "Ti"][index] } else { ["k", "M", "G", "T"][index] });
+    let scale = if binary { 1024f64 } else { 1000.0 }.powi(power.map_or(0, |index| index as i32 + 1));
+    Some(Unit {
+        name: Some(format!("{prefix}{}/s", if bits { "bit" } else { "B" })),
+        bytes_per_second: Some(if bits { scale / 8.0 } else { scale }),
+    })
+}
+
+fn per_time(words: &[String]) -> bool {
+    let is_time = |word: &str| listed("s sec second seconds min minute h hr hour", word);
+    let is_amount = |word: &str| word == "per" || listed("b kb mb gb kib mib gib bytes bit mbit gbit req", word);
+    words.windows(2).any(|pair| is_amount(&pair[0]) && is_time(&pair[1]))
+}
+
+fn listed(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|known| known == word)
+}
+
+/// Lower-case words, with `/` as `per` and `queueDepth` as two.
+fn words(text: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut small_letters = 0;
+    for c in text.chars().take(200) {
+        // Two small letters first, so that `MiB` and `kB` stay whole.
+        if c.is_uppercase() && small_letters >= 2 {
+            spaced.push(' ');
+        }
+        small_letters = if c.is_lowercase() { small_letters + 1 } else { 0 };
+        match c {
+            '/' => spaced.push_str(" per "),
+            c if c.is_alphanumeric() => spaced.extend(c.to_lowercase()),
+            _ => spaced.push(' '),
+        }
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_headings_have_their_roles() {
+        let cases = [
+            (Role::QueueDepth, &["iodepth", "Queue Depth", "QD", "queueDepth"][..]),
+            (Role::Workers, &["Threads", "server_threads", "numjobs", "# of clients", "Threads per node"]),
+            (Role::Throughput, &["IOPS", "MB/s", "ops_per_second", "Read BW (MiB/s)", "scripts/hour", "req/min"]),
+            (Role::Measure, &["latency_us", "rtt_ms", "CPU %", "MB/s per thread", "IOPS stddev", "error rate"]),
+        ];
+        for (expected, headings) in cases {
+            headings.iter().for_each(|heading| assert_eq!(role(heading), expected, "{heading}"));
+        }
+    }
+
+    #[test]
+    fn a_unit_is_known_only_where_the_heading_settles_it() {
+        let cases = [
+            ("mb_per_second", Some(1e6)),
+            ("Throughput (MiB/s)", Some(1_048_576.0)),
+            ("bytes_per_second", Some(1.0)),
+            ("Mb Per Second", Some(1e6)),
+            ("Gb/s", Some(1.25e8)),
+            ("Mbps", Some(1.25e5)),
+            ("MBps", Some(1e6)),
+            ("MBytes/sec", Some(1e6)),
+            ("bw_kib", Some(1024.0)),
+            ("mbps", None),
+            ("GB/hour", None),
+            ("IOPS", None),
+            ("throughput", None),
+        ];
+        for (heading, expected) in cases {
+            assert_eq!(unit(heading).bytes_per_second, expected, "{heading}");
+        }
+    }
+}
