@@ -38,6 +38,7 @@ pub struct Host {
     /// Every NFS mount, in file order, duplicates included.
     pub mounts: Vec<Mount>,
     pub settings: Settings,
+    pub config: config::Config,
 }
 
 impl Host {
@@ -49,6 +50,7 @@ impl Host {
             memory_bytes: memory_kib.and_then(|kib| kib.parse::<u64>().ok()?.checked_mul(KIB)),
             mounts: mounts(files),
             settings: Settings::parse(files),
+            config: config::Config::parse(files),
         }
     }
 

@@ -6,20 +6,31 @@ use super::escapes::unescape;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MountLine<'a> {
+    pub id: u64,
     /// The superblock's `major:minor`.
     pub device: &'a str,
     escaped_mount_point: &'a str,
     pub fs_type: &'a str,
-    super_options: &'a str,
+    escaped_source: &'a str,
+    pub super_options: &'a str,
 }
 
 impl<'a> MountLine<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
         let (mount, superblock) = line.split_once(" - ")?;
         let (mut mount, mut superblock) = (mount.split(' '), superblock.split(' '));
-        let device = mount.nth(2).filter(|device| device.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'))?;
-        let (escaped_mount_point, fs_type) = (mount.nth(1)?, superblock.next()?);
-        Some(Self { device, escaped_mount_point, fs_type, super_options: superblock.nth(1)? })
+        Some(Self {
+            id: mount.next()?.parse().ok()?,
+            device: mount.nth(1).filter(|device| device.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'))?,
+            escaped_mount_point: mount.nth(1)?,
+            fs_type: superblock.next()?,
+            escaped_source: superblock.next()?,
+            super_options: superblock.next()?,
+        })
+    }
+
+    pub fn source(&self) -> String {
+        unescape(self.escaped_source)
     }
 
     pub fn mount_point(&self) -> String {

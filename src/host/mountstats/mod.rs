@@ -14,7 +14,7 @@ pub use counters::{ByteCounters, OpCounters, Xprt};
 pub use entry::{MOST_MOUNTS, is_capture, parse};
 pub use header::{Header, entries};
 
-use super::MountOptions;
+use super::{MountOptions, config};
 
 pub const NFS_PORT: u16 = 2049;
 const NFS_RDMA_PORT: u16 = 20049;
@@ -91,10 +91,7 @@ impl MountStats {
 
     /// The export's host, without the brackets of an IPv6 address.
     pub fn server_name(&self) -> &str {
-        match self.export.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            Some((address, _)) => address,
-            None => self.export.split_once(":/").or(self.export.split_once(':')).map_or(&self.export, |(host, _)| host),
-        }
+        config::server_of(&self.export)
     }
 
     /// As the kernel holds it: `::ffff:10.0.0.1` is another server than `10.0.0.1`. No name is looked up.
