@@ -5,7 +5,8 @@ from pathlib import Path
 
 LAB = Path(__file__).resolve().parent.parent
 REPOSITORY = LAB.parent.parent
-DEBUG_BINARY = REPOSITORY / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/nfstune"
+TARGET = REPOSITORY / os.environ.get("CARGO_TARGET_DIR", "target")
+DEBUG_BINARY = TARGET / "debug/nfstune"
 
 
 class LabError(Exception):

@@ -8,8 +8,7 @@ from . import LAB, debian
 from .process import output
 
 PACKAGES = (
-    "qemu-system-x86 busybox-static bash coreutils util-linux mount kmod iproute2 "
-    "nfs-kernel-server fio jq patch strace"
+    "qemu-system-x86 busybox-static bash coreutils util-linux mount kmod iproute2 nfs-kernel-server fio jq patch strace"
 ).split()
 # Busybox stands in for every other command.
 PROGRAMS = (

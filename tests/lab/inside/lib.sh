@@ -79,9 +79,9 @@ set_module() {
 
 set_read_ahead() { echo "$1" >"/sys/class/bdi/$(findmnt -rno MAJ:MIN "${2:-$MNT}")/read_ahead_kb"; }
 
-# rdma_start [CREDITS] serves soft RDMA at $WIRE.
+# rdma_start CREDITS serves soft RDMA at $WIRE.
 rdma_start() {
-  echo "${1:-64}" >/proc/sys/sunrpc/svc_rdma/max_requests
+  echo "$1" >/proc/sys/sunrpc/svc_rdma/max_requests
   [[ ! -e /sys/class/infiniband/rxe0 ]] || return 0
   rdma link add rxe0 type rxe netdev eth0
   rdma link add rxe1 type rxe netdev wire0
@@ -101,7 +101,7 @@ nfs_mount() {
       session_slots=*) set_module nfs.max_session_slots "${word#*=}" ;;
       rdma_slots=*) set_module sunrpc.rdma_slot_table_entries "${word#*=}" ;;
       rdma)
-        [[ -e /sys/class/infiniband/rxe0 ]] || rdma_start
+        [[ -e /sys/class/infiniband/rxe0 ]] || rdma_start 64
         server=$WIRE options+=,proto=rdma,port=20049
         ;;
       port=*) options+=,$word,proto=tcp ;;
@@ -121,6 +121,18 @@ nfs_unmount() {
 }
 
 no_nfs_client_left() { ! grep -q '^v[34]' /proc/fs/nfsfs/servers; }
+
+# remount_as_advised RESULT_JSON mounts $MNT afresh, with every change that the result advises.
+remount_as_advised() {
+  local source options changes scope setting value
+  read -r source options < <(findmnt -rno SOURCE,OPTIONS "$MNT")
+  options=$(jq -r --arg now "$options" '.advice.mount_options // $now' "$1")
+  changes=$(jq -r '.advice.changes[] | "\(.scope) \(.setting) \(.to)"' "$1")
+  nfs_unmount
+  while read -r scope setting value; do [[ $scope != module ]] || set_module "$setting" "$value"; done <<<"$changes"
+  mount.nfs "$source" "$MNT" -o "$options"
+  while read -r scope setting value; do [[ $scope != bdi ]] || set_read_ahead "$value"; done <<<"$changes"
+}
 
 # Undoes mounts, relays, slot settings and the wire's limits.
 lab_reset() {
@@ -146,12 +158,13 @@ wire_speed() {
 }
 
 # fio_json DEPTH [FIO_OPTION]... prints fio's report: 4 KiB direct random reads, unless the options say otherwise.
+# There is no ramp time: fio would wait for the reads in flight at its end without counting them.
 fio_json() {
   local depth=$1
   shift
   fio --output-format=json --max-jobs=16 --name=lab --filename="$MNT/data0.bin" --clocksource=clock_gettime \
     --ioengine=libaio --direct=1 --rw=randread --bs=4k --norandommap --invalidate=0 --iodepth="$depth" \
-    --time_based --ramp_time=1 --runtime=3 "$@"
+    --time_based --runtime=4 "$@"
 }
 
 fio_iops() { fio_json "$@" | jq '[.jobs[] | .read.iops + .write.iops] | add | round'; }

@@ -1,0 +1,117 @@
+"""Holds what a scenario left in its folder against the scenario's truth."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .scenario import Scenario
+
+SLOT_CEILING_TOLERANCE = 0.05
+TOLERANCES = {"ceiling": 0.07, "knee": 0.15, "collapse": 0.25}
+FIO_TOLERANCE = 0.10
+TRIALS_LIMIT_SECONDS = 120
+
+CONNECTION_SETTINGS = ("nconnect", "sunrpc.tcp_max_slot_table_entries", "sunrpc.rdma_slot_table_entries")
+CONCURRENCY_SETTINGS = (*CONNECTION_SETTINGS, "nfs.max_session_slots")
+HARMFUL_TO_RAISE = {
+    "session_slots": CONNECTION_SETTINGS,
+    "beyond_client": CONCURRENCY_SETTINGS,
+    "server_capacity": CONCURRENCY_SETTINGS,
+    "server_throttle": (*CONCURRENCY_SETTINGS, "read_ahead_kb"),
+    "inconclusive": CONCURRENCY_SETTINGS,
+}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A scenario's finished sweep. `result` is nfstune's JSON."""
+
+    scenario: Scenario
+    folder: Path
+    result: Any
+
+    @property
+    def limit(self) -> str:
+        return str(self.result["diagnosis"]["limit"])
+
+    @property
+    def seconds(self) -> float:
+        return float((self.folder / "ended").read_text()) - float((self.folder / "started").read_text())
+
+    def figure(self, name: str) -> float | None:
+        estimate = self.result["diagnosis"].get(name)
+        return float(estimate["value"]) if estimate else None
+
+    def error(self, name: str) -> float | None:
+        """The ceiling's, knee's or collapse's distance from the truth, as a share of it."""
+        truth, found = getattr(self.scenario, name), self.figure(name)
+        return None if truth is None or found is None else float(abs(found / truth - 1))
+
+    def faults(self) -> list[str]:
+        return [
+            *self._verdict(),
+            *self._figures(),
+            *self.harmful_advice(),
+            *self._advice(),
+            *self._fio(),
+            *self._care(),
+        ]
+
+    def harmful_advice(self) -> Iterator[str]:
+        for change in self.result["advice"]["changes"]:
+            harmful = change["setting"] in HARMFUL_TO_RAISE.get(self.scenario.limit, ())
+            if harmful and int(change["to"]) > int(change["from"] or 1):
+                yield f"harmful advice: {change['setting']}={change['to']}"
+
+    def _verdict(self) -> Iterator[str]:
+        scenario, diagnosis = self.scenario, self.result["diagnosis"]
+        if self.limit not in (scenario.limit, scenario.also_right):
+            yield f"the verdict should be {scenario.limit}, but is: {diagnosis.get('summary')}"
+        elif scenario.cause not in (None, diagnosis.get("cause")):
+            yield f"the cause should be {scenario.cause}, not {diagnosis.get('cause')}"
+
+    def _figures(self) -> Iterator[str]:
+        tolerances = TOLERANCES | ({"ceiling": SLOT_CEILING_TOLERANCE} if self.scenario.limit == "rpc_slots" else {})
+        for name, tolerance in tolerances.items():
+            if (truth := getattr(self.scenario, name)) is not None:
+                yield from _near(f"the {name}", self.figure(name), truth, tolerance)
+
+    def _advice(self) -> Iterator[str]:
+        advised = {change["setting"]: change["to"] for change in self.result["advice"]["changes"]}
+        for setting, (least, most) in self.scenario.advice.items():
+            if setting not in advised or not least <= int(advised[setting]) <= most:
+                yield f"the advice should set {setting} to {least}..{most}, not {advised.get(setting)}"
+
+    def _fio(self) -> Iterator[str]:
+        if self.scenario.fio_depth is None:
+            return
+        before = self._fio_rate("fio.json")
+        # With trials, the remount below is the comparison.
+        if not self.scenario.has_trials:
+            yield from _near("the peak (B/s)", self.result["diagnosis"]["peak_bytes_per_second"], before, FIO_TOLERANCE)
+        if self.scenario.remount_gain is None:
+            return
+        after = self._fio_rate("fio-remounted.json")
+        if after < before * self.scenario.remount_gain:
+            yield f"the advice should give fio {self.scenario.remount_gain}x, but gave {after / before:.2f}x"
+        if self.scenario.has_trials:
+            expected = self.result["advice"]["expected_bytes_per_second"]
+            yield from _near("the prediction (B/s)", expected, after, FIO_TOLERANCE)
+
+    def _care(self) -> Iterator[str]:
+        if (self.folder / "export-before").read_bytes() != (self.folder / "export-after").read_bytes():
+            yield "the export changed"
+        if self.scenario.has_trials and self.seconds > TRIALS_LIMIT_SECONDS:
+            yield f"a sweep with trials should take {TRIALS_LIMIT_SECONDS} s or less"
+
+    def _fio_rate(self, name: str) -> float:
+        return float(json.loads((self.folder / name).read_text())["jobs"][0]["read"]["bw_bytes"])
+
+
+def _near(what: str, found: float | None, truth: float, tolerance: float) -> Iterator[str]:
+    if found is None:
+        yield f"{what} should be {truth:g}, but is absent"
+    elif abs(found / truth - 1) > tolerance:
+        yield f"{what} should be within {tolerance:.0%} of {truth:g}, but is {found:g}"

@@ -1,0 +1,71 @@
+"""Scenarios: a set-up and its truth by construction, and the guest script that stages one."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from . import LAB, LabError, kernel
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One table of scenarios/*.toml. docs/lab.md explains the keys."""
+
+    name: str
+    mount: str
+    limit: str
+    relay: str = ""
+    before: str = ""
+    beside: str = ""
+    sweep: str = "--block 4k"
+    kernels: tuple[str, ...] = kernel.VERSIONS
+    quick: bool = False
+    also_right: str | None = None
+    cause: str | None = None
+    ceiling: int | None = None
+    knee: float | None = None
+    collapse: float | None = None
+    advice: dict[str, list[int]] = field(default_factory=dict)
+    fio_depth: int | None = None
+    remount_gain: float | None = None
+
+    @property
+    def has_trials(self) -> bool:
+        return "--trial" in self.sweep.split()
+
+    @property
+    def service_ms(self) -> float | None:
+        found = re.search(r"\bservice=([\d.]+)", self.relay)
+        return float(found[1]) if found else None
+
+    def script(self) -> str:
+        return "\n".join(self._lines()) + "\n"
+
+    def _lines(self) -> Iterator[str]:
+        yield f"relay_start {self.relay}"
+        yield self.before
+        yield f"nfs_mount {self.mount}"
+        if self.beside:
+            yield f"bash -c {shlex.quote(self.beside)} &>/dev/null &"
+        yield "export_listing >/out/export-before"
+        yield 'echo "$EPOCHREALTIME" >/out/started'
+        user = "" if self.has_trials else "as_user "
+        yield f"{user}nfstune sweep $MNT {self.sweep} --json -o /out/run.json >/out/result.json"
+        yield 'echo "$EPOCHREALTIME" >/out/ended'
+        yield "export_listing >/out/export-after"
+        if self.fio_depth:
+            yield f"fio_json {self.fio_depth} --runtime=8 >/out/fio.json"
+        if self.fio_depth and self.remount_gain:
+            yield "remount_as_advised /out/result.json"
+            yield f"fio_json {self.fio_depth} --runtime=8 >/out/fio-remounted.json"
+
+
+def load_all() -> Iterator[Scenario]:
+    for path in sorted((LAB / "scenarios").glob("*.toml")):
+        try:
+            for name, keys in tomllib.loads(path.read_text()).items():
+                yield Scenario(name, **keys)
+        except (tomllib.TOMLDecodeError, TypeError) as error:
+            raise LabError(f"{path}: {error}") from error
