@@ -3,6 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Sizing;
+use super::rules::Standing;
+
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Finding {
     pub id: String,
@@ -28,10 +31,21 @@ pub struct Advice {
     pub changes: Vec<Change>,
     /// Only where a trial measured it.
     pub expected_bytes_per_second: Option<f64>,
-    /// The full option string to mount with, where an option changes.
+    /// The full option string to mount with, where a change calls for a new mount.
     pub mount_options: Option<String>,
     /// What else to do or to know, most important first. Says why, where there is no change.
     pub notes: Vec<String>,
+    pub profile: Option<ProfileInUse>,
+    /// The figures behind `--server`, `--clients` and `--target`.
+    pub sizing: Option<Sizing>,
+}
+
+/// The server's profile, and why it is thought to apply.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct ProfileInUse {
+    pub id: String,
+    pub standing: Standing,
+    pub source: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::advice::Adviser;
 use crate::run::AdviceFlags;
-use crate::units;
+use crate::{units, workflow};
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Advice")]
@@ -17,7 +17,7 @@ pub struct AdviceArgs {
     /// Size the advice for N nodes that share the server
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     clients: Option<u32>,
-    /// Work out the concurrency that RATE needs, such as 10GB/s
+    /// Work out the concurrency that RATE needs, such as 10GB/s; with --clients, RATE is their total
     #[arg(long, value_name = "RATE", value_parser = units::parse_rate)]
     target: Option<f64>,
     /// Add the site rules in DIR, after those in /etc/nfstune/rules.d
@@ -30,6 +30,6 @@ impl AdviceArgs {
     pub fn adviser(&self) -> Result<Adviser> {
         let flags =
             AdviceFlags { server: self.server.clone(), clients: self.clients, target_bytes_per_second: self.target };
-        Ok(Adviser { flags })
+        Adviser::new(workflow::rules::load(&self.rules)?.rules, flags)
     }
 }

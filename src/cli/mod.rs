@@ -5,6 +5,7 @@ pub mod exit;
 mod fit;
 pub mod output;
 mod report;
+mod rules;
 
 use std::process::ExitCode;
 
@@ -33,12 +34,14 @@ Exit codes: 0 done; 1 a gate or verify failed; 2 error; 3 inconclusive under a g
 enum Command {
     Report(report::Args),
     Fit(fit::Args),
+    Rules(rules::Args),
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Report(args) => report::run(args),
         Command::Fit(args) => fit::run(args),
+        Command::Rules(args) => rules::run(args),
     }
 }
 

@@ -6,5 +6,6 @@ pub mod html;
 pub mod json;
 pub mod markdown;
 pub mod plot;
+pub mod rules;
 pub mod terminal;
 pub mod vendor;

@@ -2,3 +2,5 @@
 
 pub mod fit;
 pub mod report;
+
+pub mod rules;

@@ -1,0 +1,128 @@
+# Findings from a mount's settings.
+rules:
+  - id: slot-cap
+    severity: warning
+    when: >-
+      transport == 'tcp' and slots < 65536
+      and (limit == 'rpc_slots' or command == 'inspect' and (slots < 128 or mean_backlog >= 1))
+    unless: command == 'inspect' and slots_in_all <= share
+    message: >-
+      RPC slots are capped at {{ slots }} for each connection, so at most {{ slots * connections }} requests are on the
+      wire and the rest wait in the client.
+    source: Linux, net/sunrpc/xprt.c
+
+  - id: slot-cap-unreached
+    severity: info
+    when: transport == 'tcp' and slots >= 128 and slots < 65536 and command == 'inspect'
+    unless: mean_backlog >= 1
+    message: RPC slots are capped at {{ slots }} for each connection, as several vendors ask. The counters show no backlog.
+    source: Linux, net/sunrpc/xprt.c
+
+  - id: slots-await-remount
+    severity: info
+    when: transport == 'tcp' and slots != next_slots
+    message: >-
+      The live connections have {{ slots }} slots each, and new ones would have {{ next_slots }}. The setting is read
+      only when the first mount of a server is made.
+    source: Linux, net/sunrpc/xprtsock.c
+
+  - id: session-slot-cap
+    severity: warning
+    when: >-
+      limit == 'session_slots' and cause == 'client_setting'
+      or command == 'inspect' and sessions and max_session_slots < 64
+    unless: command == 'inspect' and share >= 1
+    message: nfs.max_session_slots caps the session at {{ slots_in_all }} requests, over all its connections.
+    source: Linux, fs/nfs/nfs4proc.c
+
+  - id: small-rsize
+    severity: warning
+    when: rsize < 65536 and transport != 'udp'
+    message: >-
+      rsize is {{ rsize | size }}, so a read of 1 MiB takes {{ ceil(1048576 / rsize) }} requests. Leave rsize out of the
+      options; if it stays small, the server caps it.
+    source: nfs(5)
+
+  - id: small-read-ahead
+    severity: warning
+    when: read_ahead_kb <= 512 and read_ahead_kb * 1024 < 2 * rsize or buffered_share < 0.25 and read_ahead_kb < 1024
+    unless: buffered_share >= 0.5
+    message: >-
+      Read-ahead is {{ read_ahead_kb * 1024 | size }}, so a plain copy keeps few reads in flight. Direct reads skip it;
+      vendors advise about 15 MiB.
+    source: https://github.com/MicrosoftDocs/azure-docs/blob/main/articles/azure-netapp-files/performance-linux-nfs-read-ahead.md
+
+  - id: modest-read-ahead
+    severity: info
+    when: read_ahead_kb <= 128 and read_ahead_kb * 1024 >= 2 * rsize
+    unless: buffered_share < 0.25 or buffered_share >= 0.5
+    message: Read-ahead is {{ read_ahead_kb * 1024 | size }}, which can slow plain copies of large files. Direct reads skip it.
+    source: nfsrahead(5)
+
+  - id: noac
+    severity: warning
+    when: "'noac' in options or acregmax == 0"
+    message: >-
+      {{ 'noac' if 'noac' in options else 'actimeo=0' }} sends every stat to the server as a metadata call. Without it,
+      other nodes' changes show up to 60 s late (actimeo sets how late).
+    source: nfs(5)
+
+  - id: no-lookup-cache
+    severity: warning
+    when: "'lookupcache=none' in options"
+    message: >-
+      lookupcache=none sends every part of every path to the server as a metadata call. With lookupcache=positive, new
+      files still show at once, but removals and renames on other nodes show late.
+    source: nfs(5)
+
+  - id: sync
+    severity: warning
+    when: "'sync' in options and 'noac' not in options and 'ro' not in options"
+    message: sync makes each write wait for the server's disk, one at a time. Without it, close and fsync still do.
+    source: nfs(5)
+
+  - id: soft
+    severity: warning
+    when: "'soft' in options or 'softerr' in options"
+    message: A soft mount fails reads and writes when the server is slow, which can corrupt data. Use hard.
+    source: nfs(5)
+
+  - id: udp
+    severity: warning
+    when: transport == 'udp'
+    message: UDP has few slots and small requests, and can corrupt data silently on a fast link. Use proto=tcp.
+    source: nfs(5)
+
+  - id: kerberos-nconnect
+    severity: warning
+    when: kerberos and connections > 1
+    message: >-
+      {{ connections }} connections share one Kerberos sequence window and can overrun it, so that requests are dropped.
+      Vendors advise against nconnect with sec=krb5.
+    source: https://github.com/MicrosoftDocs/azure-docs/blob/main/articles/azure-netapp-files/performance-linux-mount-options.md
+
+  - id: one-connection-on-bond
+    severity: info
+    when: bond_ports > 1 and connections == 1 and command == 'inspect'
+    message: The one connection uses one of the bond's {{ bond_ports }} ports. A sweep shows whether nconnect would help.
+    source: Linux, Documentation/networking/bonding.rst
+
+  - id: local-proxy
+    severity: info
+    when: proxy
+    message: >-
+      The mount seems to go through a proxy on this node. Socket figures cover only the loopback hop, and the proxy's CPU
+      is the client's too.
+    source: https://github.com/aws/efs-utils
+
+  - id: local-server
+    severity: info
+    when: server_is_local and not proxy and transport == 'tcp'
+    message: The server's address is this node's own. If it is a proxy, socket figures cover only the loopback hop, and its CPU is the client's too.
+    source: https://github.com/aws/efs-utils
+
+  - id: local-cache
+    severity: info
+    when: "'fsc' in options"
+    message: With fsc, plain re-reads may come from a local disk and never reach the server. Direct reads skip that cache.
+    source: https://docs.nvidia.com/dgx/bp-dgx/storage.html

@@ -1,0 +1,110 @@
+# Where what is live differs from what is configured.
+rules:
+  - id: nconnect-ignored
+    severity: warning
+    when: configured_nconnect > connections
+    unless: not kernel_has_nconnect or transport == 'udp'
+    message: >-
+      nconnect={{ configured_nconnect }} is configured ({{ configured_nconnect_at }}), but the mount has {{ connections }}
+      {{ 'connection' if connections == 1 else 'connections' }}. The first mount of a server decides for all: unmount
+      {{ sharing_mounts }} first. A remount is not enough.
+    source: Linux, fs/nfs/client.c
+
+  - id: nconnect-inherited
+    severity: warning
+    when: configured_nconnect < connections
+    unless: "'max_connect' in options or multipath_driver"
+    message: >-
+      nconnect={{ configured_nconnect }} is configured ({{ configured_nconnect_at }}), but the mount has {{ connections }}
+      connections. The first mount of a server decides for all: unmount {{ sharing_mounts }} first.
+    source: Linux, fs/nfs/client.c
+
+  - id: nconnect-short
+    severity: warning
+    when: nconnect > connections
+    unless: configured_nconnect > connections
+    message: >-
+      The options say nconnect={{ nconnect }}, but the mount has {{ connections }}
+      {{ 'connection' if connections == 1 else 'connections' }}. Unmount {{ sharing_mounts }}, and mount again.
+    source: Linux, fs/nfs/client.c
+
+  - id: nconnect-unsupported
+    severity: warning
+    when: configured_nconnect > 1 and (not kernel_has_nconnect or transport == 'udp')
+    message: >-
+      nconnect={{ configured_nconnect }} is configured ({{ configured_nconnect_at }}), but the mount has {{ connections }}
+      connection: {{ 'UDP' if transport == 'udp' else 'this kernel' }} does not support it. It needs Linux 5.3, with TCP or RDMA.
+    source: nfs(5)
+
+  - id: nconnect-over-limit
+    severity: warning
+    when: configured_nconnect > 16 and not multipath_driver
+    message: nconnect={{ configured_nconnect }} ({{ configured_nconnect_at }}) is over the kernel's limit of 16, and fails a mount without a vendor's driver.
+    source: nfs(5)
+
+  - id: nconnect-as-configured
+    when: configured_nconnect > connections and configured_nconnect <= 16
+    message: It is configured already, and the kernel ignored it.
+    change: { setting: nconnect, to: "{{ configured_nconnect }}" }
+    source: Linux, fs/nfs/client.c
+
+  - id: rsize-cut
+    severity: info
+    when: configured_rsize >= 2 * rsize
+    message: rsize={{ configured_rsize }} is configured, but {{ rsize }} is in force. The server's maximum cuts it, or the mount is older than the setting.
+    source: Linux, fs/nfs/client.c
+
+  - id: sysctl-before-module
+    severity: warning
+    scope: host
+    when: dead_sysctl_slots
+    message: >-
+      {{ dead_sysctl_at }} sets the slot maximum to {{ dead_sysctl_slots }} before sunrpc is loaded, so a reboot loses it and
+      gives {{ boot_slots }}; the live value is {{ tcp_max_slot_table_entries }}. Use a module option in modprobe.d.
+    source: sysctl.d(5)
+
+  - id: sysctl-as-module-option
+    when: dead_sysctl_slots and transport == 'tcp'
+    message: "{{ dead_sysctl_at }} asks for it too early in the boot. A module option is read when sunrpc loads."
+    change: { setting: sunrpc.tcp_max_slot_table_entries, to: "{{ dead_sysctl_slots }}" }
+    source: sysctl.d(5)
+
+  - id: slots-lost-at-reboot
+    severity: warning
+    scope: host
+    when: tcp_max_slot_table_entries != boot_slots
+    unless: dead_sysctl_slots
+    message: >-
+      sunrpc.tcp_max_slot_table_entries is {{ tcp_max_slot_table_entries }} now, and by the files found here will be
+      {{ boot_slots }} after a reboot. The place to set it is a module option in modprobe.d.
+    source: modprobe.d(5)
+
+  - id: session-slots-lost-at-reboot
+    severity: warning
+    scope: host
+    when: max_session_slots != boot_session_slots
+    message: >-
+      nfs.max_session_slots is {{ max_session_slots }} now, and by the files found here will be {{ boot_session_slots }}
+      after a reboot. The place to set it is a module option in modprobe.d.
+    source: modprobe.d(5)
+
+  - id: read-ahead-differs
+    severity: warning
+    when: read_ahead_kb != configured_read_ahead_kb
+    message: Read-ahead is {{ read_ahead_kb }} KiB now, and will be {{ configured_read_ahead_kb }} KiB after the next mount or reboot.
+    source: nfsrahead(5)
+
+  # Before Linux 5.4 the default was 15 x rsize, and the EFS and Azure helpers set as much themselves.
+  - id: read-ahead-lost-at-reboot
+    severity: warning
+    when: read_ahead_kb > 128 and read_ahead_kb * 1024 != 15 * rsize
+    unless: configured_read_ahead_kb or read_ahead_rule or proxy or profile == 'azure-blob'
+    message: Read-ahead is {{ read_ahead_kb }} KiB, and no udev rule or nfs.conf line sets it, so the next mount or reboot loses it.
+    source: nfsrahead(5)
+
+  - id: read-ahead-rule-too-broad
+    severity: warning
+    scope: host
+    when: broad_read_ahead_rule_at
+    message: The udev rule at {{ broad_read_ahead_rule_at }} does not test for NFS, so it sets the read-ahead of other file systems too.
+    source: udev(7)

@@ -1,0 +1,93 @@
+# What follows from the server's profile. Where several rules change one setting, the last one counts.
+rules:
+  - id: profile-detected
+    severity: info
+    when: profile_standing == 'detected'
+    message: The server looks like {{ profile_name }}, whose limits the advice keeps to. Add --server {{ profile }} for the vendor's advice.
+
+  - id: profile-resembled
+    severity: info
+    when: profile_standing == 'resembled'
+    message: If the server is {{ profile_name }}, add --server {{ profile }}.
+
+  - id: profile-missing
+    severity: warning
+    when: missing_profile
+    message: The run names the profile {{ missing_profile }}, which these rules lack, so its limits are ignored. Add --rules DIR or --server.
+
+  - id: burst-credits
+    severity: info
+    when: burst_credits and profile_standing != 'resembled'
+    message: >-
+      {{ profile_name }} can have a burst allowance. A sweep spends it, and may measure the burst rate instead of the
+      baseline; --max-bytes bounds the cost.
+
+  - id: server-nconnect-limit
+    severity: warning
+    when: connections > server_nconnect
+    message: >-
+      {{ profile_name }} {{ 'does not support nconnect on this mount' if server_nconnect == 1 else 'gains nothing from so many connections' }}:
+      there are {{ connections }}, and its limit is {{ server_nconnect }}.
+
+  - id: server-rsize-limit
+    severity: warning
+    when: rsize > server_rsize
+    message: rsize is {{ rsize | size }}, and {{ profile_name }} asks for at most {{ server_rsize | size }}.
+
+  - id: server-slot-limit
+    severity: warning
+    when: profile_standing == 'chosen' and transport == 'tcp' and slots > server_slots
+    message: >-
+      {{ profile_name }} takes {{ server_slots }} requests on a connection, and this mount may send {{ slots }}. The rest
+      only add latency.
+
+  - id: vendor-nconnect
+    when: command == 'inspect' and connections < advised_nconnect
+    message: The vendor of {{ profile_name }} advises nconnect={{ advised_nconnect }}.
+    change: { setting: nconnect, to: "{{ advised_nconnect }}", basis: vendor guidance }
+
+  - id: vendor-nconnect-limit
+    when: profile_standing == 'chosen' and connections > server_nconnect
+    message: "{{ profile_name }} should have at most {{ server_nconnect }} from this mount."
+    change: { setting: nconnect, to: "{{ server_nconnect }}", basis: vendor guidance }
+
+  - id: vendor-slots
+    when: profile_standing == 'chosen' and transport == 'tcp' and (slots > server_slots or next_slots > server_slots)
+    message: "{{ profile_name }} takes {{ server_slots }} requests on a connection."
+    change: { setting: sunrpc.tcp_max_slot_table_entries, to: "{{ min(slots, server_slots) }}", basis: vendor guidance }
+
+  - id: vendor-session-slots
+    when: >-
+      profile_standing == 'chosen' and sessions
+      and (max_session_slots > server_session_slots or command == 'inspect' and max_session_slots < server_session_slots)
+    message: "{{ profile_name }} takes {{ server_session_slots }} requests in a session."
+    change: { setting: nfs.max_session_slots, to: "{{ server_session_slots }}", basis: vendor guidance }
+
+  - id: vendor-rsize
+    when: rsize < advised_rsize or profile_standing == 'chosen' and rsize > server_rsize
+    message: The vendor of {{ profile_name }} advises an rsize of {{ advised_rsize | size }}.
+    change: { setting: rsize, to: "{{ advised_rsize }}", basis: vendor guidance }
+
+  - id: vendor-read-ahead
+    when: read_ahead_kb < advised_read_ahead_kb
+    message: The vendor of {{ profile_name }} advises {{ advised_read_ahead_kb * 1024 | size }} of read-ahead.
+    change: { setting: read_ahead_kb, to: "{{ advised_read_ahead_kb }}", basis: vendor guidance }
+
+  - id: fleet-share
+    when: slots_in_all > share
+    message: "{{ clients }} nodes share {{ server_requests | whole }} requests, so this one may have {{ share | whole }} in flight."
+    change: { setting: requests_in_flight, to: "{{ share }}", basis: vendor guidance }
+    unless: server_requests_basis == 'measured'
+    source: https://github.com/MicrosoftDocs/azure-docs/blob/main/articles/azure-netapp-files/performance-linux-concurrency-session-slots.md
+
+  - id: fleet-share-measured
+    when: slots_in_all > share and server_requests_basis == 'measured'
+    message: The server was full at {{ server_requests }} requests, so each of {{ clients }} nodes may have {{ share }} in flight.
+    change: { setting: requests_in_flight, to: "{{ share }}" }
+    source: Little's law
+
+  - id: fleet-connections
+    when: connections > share_connections
+    message: "{{ clients }} nodes share {{ server_connections | whole }} connections to one server node, should they all land on it."
+    change: { setting: nconnect, to: "{{ share_connections }}", basis: vendor guidance }
+    source: https://github.com/Qumulo/docs

@@ -1,0 +1,168 @@
+# What to do about each verdict of a sweep or a watched job. Untried advice at most doubles a ceiling.
+rules:
+  - id: double-rpc-slots
+    when: limit == 'rpc_slots'
+    unless: trial_rate or configured_nconnect >= 2 * connections and configured_nconnect <= 16 and kernel_has_nconnect
+    message: >-
+      Lets up to twice the {{ ceiling }} requests through. What lies behind the gate is unknown, so no gain is promised.
+    change: { setting: requests_in_flight, to: "{{ ceiling * 2 }}" }
+    otherwise: >-
+      No more slots or connections are advised{{ ': the trials gained nothing' if trials > 0 else ' here without a trial, or within the limits of the server' }}.
+    source: Linux, net/sunrpc/xprt.c
+
+  - id: cap-may-be-deliberate
+    when: limit == 'rpc_slots' and transport == 'tcp'
+    unless: profile_standing == 'chosen'
+    message: A slot cap may be deliberate, as several vendors ask for 128. Ask who set it, or name the server with --server.
+    source: https://github.com/NetAppDocs/ontap-apps-dbs
+
+  - id: local-server-slots
+    when: limit == 'rpc_slots' and transport == 'tcp' and server_is_local and not proxy and trials == 0
+    message: Slots come before nconnect here, since a proxy on this node may not pass more connections on. A trial would tell.
+    source: https://github.com/aws/efs-utils
+
+  - id: double-session-slots
+    when: limit == 'session_slots' and cause == 'client_setting'
+    unless: trial_rate
+    message: Lets up to twice the {{ ceiling }} requests into the session, if the server grants them. No gain is promised.
+    change: { setting: nfs.max_session_slots, to: "{{ ceiling * 2 }}" }
+    otherwise: >-
+      No more session slots are advised{{ ': the trials gained nothing' if trials > 0 else ' here without a trial, or within the limits of the server' }}.
+    source: Linux, fs/nfs/nfs4session.c
+
+  - id: server-grant
+    when: limit == 'session_slots' and cause == 'server_grant'
+    message: >-
+      The fix is on the server: ask for more than {{ ceiling }} slots in a session. No client setting adds any, and neither
+      do more connections.
+    source: RFC 8881, section 2.10.6.1
+
+  - id: session-cause-unknown
+    when: limit == 'session_slots'
+    unless: cause
+    message: The session's slots are the lesser of the client's setting and the server's grant. `sweep --trial` tells which binds.
+    source: RFC 8881, section 2.10.6.1
+
+  - id: double-rdma-connections
+    when: limit == 'rdma_credits'
+    unless: trial_rate
+    message: The server grants credits for each connection, so twice the connections let twice the requests through.
+    change: { setting: nconnect, to: "{{ connections * 2 }}" }
+    source: RFC 8166, section 3.3.1
+
+  - id: rdma-grant
+    when: limit == 'rdma_credits'
+    message: The server can grant more credits instead (sunrpc.svc_rdma.max_requests on Linux, MaxRPCRdmaCredits on Ganesha).
+    source: RFC 8166, section 3.3.1
+
+  - id: server-pushes-back
+    severity: warning
+    when: throttled
+    message: The server slows down or refuses when it gets too many requests. More of anything makes that worse.
+
+  - id: cap-under-collapse
+    when: limit == 'server_throttle' and safe_depth >= 1
+    message: Keeps the mount at about {{ safe_depth }} requests, which the server copes with. The setting is host-wide.
+    change: { setting: requests_in_flight, to: "{{ safe_depth }}" }
+    otherwise: Have the jobs keep at most {{ safe_depth }} requests in flight, and ask the vendor why the server pushes back.
+    source: https://github.com/NetAppDocs/ontap-apps-dbs
+
+  - id: throttle-point-unknown
+    when: limit == 'server_throttle'
+    unless: safe_depth >= 1
+    message: Keep fewer requests in flight. A sweep finds the depth that the server copes with, and advises a cap there.
+
+  - id: spread-over-bond
+    when: limit == 'network' and cause == 'bond_member'
+    unless: trial_rate
+    message: >-
+      A connection uses one of the bond's ports. More connections can use the others, if both the bond and the switch hash
+      on TCP ports (layer3+4).
+    change: { setting: nconnect, to: "{{ connections * 2 }}" }
+    otherwise: A connection uses one of the bond's ports. More connections could use the others, and are not advised here.
+    source: Linux, Documentation/networking/bonding.rst
+
+  - id: link-is-full
+    when: limit == 'network' and cause == 'link_rate'
+    message: The link is full, so no mount option helps. A faster link, or a second one, would.
+
+  - id: network-loss
+    when: limit == 'network' and cause == 'loss'
+    message: Find where packets are lost (port counters, MTU, switch buffers) before changing the mount.
+
+  - id: client-cpu
+    when: limit == 'client_cpu'
+    message: This node's CPU is the limit, so no more slots or connections are advised. Larger reads cost less CPU for each byte.
+
+  - id: plateau-untried
+    when: limit == 'beyond_client' and trials == 0
+    message: No queue in the client is the limit, so more slots would add only latency. A trial tells whether more connections help.
+
+  - id: server-is-full
+    when: limit == 'server_capacity'
+    message: The server is full, so no mount option helps. Take the report to its vendor.
+
+  - id: still-scaling
+    when: limit == 'none'
+    message: Throughput was still rising at the deepest step, so there is no limit to lift.
+
+  - id: no-change-on-doubt
+    when: limit == 'inconclusive'
+    message: No change is advised from an inconclusive result.
+
+  - id: credits-may-be-spent
+    when: limit == 'inconclusive' and cause == 'drift' and not server_is_local
+    message: A cloud share slows down once its burst credits are spent. No mount option helps then, and each sweep spends more.
+    source: https://github.com/MicrosoftDocs/azure-docs/blob/main/articles/storage/files/nfs-performance.md
+
+  - id: gate-at-another-block
+    when: gated_block and not throttled
+    message: >-
+      With reads of {{ gated_block | size }}, a gate in the client is the limit. If the jobs read like that, sweep with
+      --block {{ gated_block }} for the advice.
+
+  - id: hidden-queue
+    when: >-
+      (kerberos or pnfs or proxy) and limit in ['rpc_slots', 'session_slots', 'rdma_credits', 'network', 'beyond_client']
+    unless: trials > 0 or limit == 'session_slots' and not kerberos and not pnfs
+    message: >-
+      {{ "Kerberos's sequence window" if kerberos else 'pNFS' if pnfs else 'The proxy' }} hides a queue, so more concurrency
+      needs a trial: remount by hand, sweep again, and compare.
+
+  - id: kerberos-window
+    when: kerberos and (cause == 'errors' or throttled)
+    message: Under parallel load, requests can fall outside the server's Kerberos sequence window. A wider one there, or fewer slots here, helps.
+    source: RFC 2203, section 5.3.3.1
+
+  - id: read-in-parallel
+    when: limit == 'application'
+    message: >-
+      The job keeps too little in flight, so more slots or connections will not help.
+      {{ 'Write' if operation == 'write' else 'Read or prefetch' }} in parallel, with several threads or larger requests.
+    source: Little's law
+
+  - id: pack-small-files
+    when: limit == 'metadata'
+    message: >-
+      Pack small files into large ones (tar, SquashFS), or cache them on a local disk. Mount options such as nconnect and
+      rsize will not help.
+    source: nfs(5)
+
+  - id: metadata-uncached
+    when: limit == 'metadata' and ('noac' in options or 'lookupcache=none' in options or acregmax == 0)
+    message: >-
+      The exceptions are noac, actimeo=0 and lookupcache=none. Dropping them saves most of these calls, at a cost in
+      coherence: other nodes' changes show late.
+    source: nfs(5)
+
+  - id: raise-read-ahead
+    when: limit == 'read_ahead' and read_ahead_kb < 32768 or buffered_share < 0.25 and read_ahead_kb < 1024
+    unless: read_ahead_kb < advised_read_ahead_kb
+    message: Lets one plain stream keep more reads in flight. Jobs that read at random may fetch more than they use.
+    change: { setting: read_ahead_kb, to: "{{ max(max(15 * rsize / 1024, 4096), 2 * read_ahead_kb) }}" }
+    source: nfsrahead(5)
+
+  - id: data-may-be-cached
+    severity: info
+    when: command == 'sweep' and data_bytes < 64 * 1024 ** 3 and limit != 'device'
+    message: "The data is {{ data_bytes | size }}, small enough to sit in the server's cache: its disks may be slower than this."

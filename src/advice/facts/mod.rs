@@ -1,0 +1,145 @@
+//! The named facts that rules test. Each is defined once, with the words that the manual gives it.
+
+mod configured;
+mod counters;
+mod host;
+mod mount;
+mod run;
+mod server;
+
+use anyhow::{Context, Result};
+use minijinja::Value;
+use serde::Serialize;
+
+use super::subject::Subject;
+use crate::text;
+
+/// The facts, under the manual's headings.
+pub const GROUPS: &[(&str, &[Fact])] = &[
+    ("The host", host::FACTS),
+    ("The mount", mount::FACTS),
+    ("What is configured", configured::FACTS),
+    ("Counters since mounting", counters::FACTS),
+    ("A sweep or a watched job", run::FACTS),
+    ("The server and the fleet", server::FACTS),
+];
+
+pub struct Fact {
+    pub name: &'static str,
+    pub about: &'static str,
+    read: Read,
+}
+
+#[derive(Clone, Copy)]
+enum Read {
+    Number(fn(&Subject) -> Option<f64>),
+    Text(fn(&Subject) -> Option<String>),
+    Flag(fn(&Subject) -> Option<bool>),
+    List(fn(&Subject) -> Option<Vec<String>>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Number,
+    Text,
+    Flag,
+    List,
+}
+
+const fn number(name: &'static str, about: &'static str, read: fn(&Subject) -> Option<f64>) -> Fact {
+    Fact { name, about, read: Read::Number(read) }
+}
+
+const fn text(name: &'static str, about: &'static str, read: fn(&Subject) -> Option<String>) -> Fact {
+    Fact { name, about, read: Read::Text(read) }
+}
+
+const fn flag(name: &'static str, about: &'static str, read: fn(&Subject) -> Option<bool>) -> Fact {
+    Fact { name, about, read: Read::Flag(read) }
+}
+
+const fn list(name: &'static str, about: &'static str, read: fn(&Subject) -> Option<Vec<String>>) -> Fact {
+    Fact { name, about, read: Read::List(read) }
+}
+
+impl Fact {
+    pub fn kind(&self) -> Kind {
+        match self.read {
+            Read::Number(_) => Kind::Number,
+            Read::Text(_) => Kind::Text,
+            Read::Flag(_) => Kind::Flag,
+            Read::List(_) => Kind::List,
+        }
+    }
+
+    fn observe(&self, subject: &Subject) -> Option<Value> {
+        match self.read {
+            Read::Number(read) => read(subject).filter(|number| number.is_finite()).map(Value::from),
+            Read::Text(read) => read(subject).map(Value::from),
+            Read::Flag(read) => read(subject).map(Value::from),
+            Read::List(read) => read(subject).map(Value::from_iter),
+        }
+    }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Fact> {
+    GROUPS.iter().flat_map(|(_, facts)| *facts)
+}
+
+/// A fact's place in [`GROUPS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FactId {
+    group: usize,
+    index: usize,
+}
+
+impl FactId {
+    pub fn named(name: &str) -> Result<Self> {
+        let found = GROUPS.iter().enumerate().find_map(|(group, (_, facts))| {
+            Some(Self { group, index: facts.iter().position(|fact| fact.name == name)? })
+        });
+        found.with_context(|| match text::closest(name, all().map(|fact| fact.name)) {
+            Some(known) => format!("there is no fact `{name}`; did you mean `{known}`?"),
+            None => {
+                format!("there is no fact `{name}`; `nfstune rules list --facts` names them, and text needs quotes")
+            }
+        })
+    }
+
+    fn fact(self) -> &'static Fact {
+        &GROUPS[self.group].1[self.index]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.fact().name
+    }
+
+    pub fn kind(self) -> Kind {
+        self.fact().kind()
+    }
+
+    /// A value of the right kind, for a dry run. Numbers differ, so that no difference of two is zero.
+    pub fn example(self) -> Value {
+        match self.kind() {
+            Kind::Number => Value::from((self.group * 1000 + self.index) as f64 + 0.123),
+            Kind::Text => Value::from("text"),
+            Kind::Flag => Value::from(true),
+            Kind::List => Value::from_iter(["text"]),
+        }
+    }
+}
+
+/// The value of every fact, for one subject.
+#[derive(Debug)]
+pub struct Facts(Vec<Vec<Option<Value>>>);
+
+impl Facts {
+    pub fn of(subject: &Subject) -> Self {
+        Self(GROUPS.iter().map(|(_, facts)| facts.iter().map(|fact| fact.observe(subject)).collect()).collect())
+    }
+
+    pub fn get(&self, id: FactId) -> Option<&Value> {
+        self.0[id.group][id.index].as_ref()
+    }
+}

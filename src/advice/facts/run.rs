@@ -1,0 +1,57 @@
+//! Facts from a sweep or a watched job.
+
+use super::{Fact, flag, list, number, text};
+use crate::advice::subject::Subject;
+use crate::analysis::SeriesAnalysis;
+use crate::run::Pattern;
+use crate::text::name_of;
+
+pub const FACTS: &[Fact] = &[
+    text("command", "`'sweep'`, `'watch'`, or `'inspect'` where nothing was measured", |s| {
+        Some(s.run().map_or("inspect".into(), |run| name_of(run.kind)))
+    }),
+    text("limit", "The verdict, such as `'rpc_slots'`", |s| Some(name_of(s.diagnosis()?.limit))),
+    text("cause", "What lies behind it, such as `'server_grant'`", |s| s.diagnosis()?.cause.map(name_of)),
+    list("also", "Other limits that are close behind", |s| Some(s.diagnosis()?.also.iter().map(name_of).collect())),
+    text("confidence", "`'low'`, `'medium'` or `'high'`", |s| Some(name_of(s.diagnosis()?.confidence))),
+    text("operation", "`'read'`, `'write'` or `'metadata'`", |s| Some(name_of(s.diagnosis()?.operation))),
+    flag("throttled", "Whether the server pushed back in any series", |s| Some(s.is_throttled())),
+    number("ceiling", "The most requests that a gate in the client let through", |s| {
+        Some(s.diagnosis()?.ceiling?.value.into())
+    }),
+    number("knee", "Requests at which throughput stops rising", |s| Some(s.diagnosis()?.knee?.value)),
+    number("collapse", "Requests at which throughput falls, or the server refuses", |s| {
+        Some(s.diagnosis()?.collapse?.value)
+    }),
+    number("sufficient_depth", "The fewest requests that reach 95% of the plateau", |s| {
+        s.diagnosis()?.sufficient_depth
+    }),
+    number("safe_depth", "The sufficient depth, held under the collapse", |s| s.safe_depth()),
+    number("peak_rate", "Peak throughput, in bytes a second", |s| s.diagnosis()?.peak_bytes_per_second),
+    number("buffered_share", "One buffered stream's throughput over the direct peak", buffered_share),
+    number("gated_block", "Bytes in a read of a lesser series that a gate in the client limited", |s| {
+        let gated = |series: &&SeriesAnalysis| series.pattern.is_direct() && series.diagnosis.limit.is_gate();
+        let found = s.analysis()?.series.iter().find(gated).filter(|_| s.limit().is_some_and(|limit| !limit.is_gate()));
+        Some(found?.block_bytes as f64)
+    }),
+    number("data_bytes", "The size of the files that a sweep read", |s| {
+        Some(s.run()?.target.data_bytes() as f64).filter(|bytes| *bytes > 0.0)
+    }),
+    number("trials", "Trials that ran; 0 without `--trial`", |s| {
+        Some(s.analysis()?.trials.as_ref().map_or(0, |trials| trials.results.len()) as f64)
+    }),
+    number("trial_rate", "Bytes a second of the trial that was chosen", |s| Some(s.choice()?.bytes_per_second)),
+    number("trial_nconnect", "Its `nconnect`, if it changed that", |s| s.choice()?.settings.nconnect.map(f64::from)),
+    number("trial_slots", "Its RPC slots, likewise", |s| s.choice()?.settings.rpc_slots.map(f64::from)),
+    number("trial_session_slots", "Its session slots", |s| s.choice()?.settings.session_slots.map(f64::from)),
+    number("trial_rsize", "Its `rsize`", |s| Some(s.choice()?.settings.rsize_bytes? as f64)),
+    number("trial_read_ahead_kb", "Its read-ahead", |s| Some(s.choice()?.settings.read_ahead_kb? as f64)),
+];
+
+fn buffered_share(subject: &Subject) -> Option<f64> {
+    let analysis = subject.analysis()?;
+    let direct = analysis.lead_series().filter(|lead| lead.pattern.is_direct())?;
+    let buffered = analysis.series.iter().find(|series| series.pattern == Pattern::Buffered)?;
+    let one_stream = buffered.steps.iter().find(|step| step.depth == 1)?;
+    Some(one_stream.bytes_per_second / direct.diagnosis.peak_bytes_per_second?)
+}

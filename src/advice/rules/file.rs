@@ -1,0 +1,63 @@
+//! One rule file, and faults that name its line.
+
+use anyhow::{Result, anyhow, ensure};
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::{ProfileText, RuleText};
+use crate::{text, units};
+
+const LARGEST_FILE_BYTES: u64 = units::MIB;
+
+/// Text that remembers its line.
+pub type Field = Spanned<String>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a mapping with `rules:`, `profiles:` or `disable:`")]
+pub struct RuleFile {
+    pub rules: Vec<RuleText>,
+    pub profiles: Vec<ProfileText>,
+    pub disable: Vec<Field>,
+}
+
+/// The file that is being read, as the user named it.
+#[derive(Clone, Copy)]
+pub struct Origin<'a>(pub &'a str);
+
+impl Origin<'_> {
+    /// Every YAML document in the file.
+    pub fn parse(self, yaml: &str) -> Result<Vec<RuleFile>> {
+        let limit = units::size(LARGEST_FILE_BYTES);
+        ensure!(yaml.len() as u64 <= LARGEST_FILE_BYTES, "{}: larger than the limit of {limit}; split it", self.0);
+        serde_saphyr::from_str_multiple(yaml).map_err(|error| {
+            let line = error.location().map_or(1, |at| at.line());
+            let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+            let cause: String = cause.chars().take(300).collect();
+            anyhow!("{}:{line}: {cause}; `nfstune rules show small-rsize` prints a file to start from", self.0)
+        })
+    }
+
+    /// Reads one field, and puts the file and the line before any fault.
+    pub fn read<T>(self, key: &str, field: &Field, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        parse(&field.value).map_err(|error| anyhow!("{}:{}: {key}: {error:#}", self.0, field.referenced.line()))
+    }
+
+    pub fn read_optional<T>(
+        self,
+        key: &str,
+        field: &Option<Field>,
+        parse: impl FnOnce(&str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        field.as_ref().map(|field| self.read(key, field, parse)).transpose()
+    }
+
+    pub fn check_id(self, id: &Field) -> Result<()> {
+        self.read("id", id, |id| {
+            let plain =
+                (1..=80).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+            ensure!(plain, "`{}` is no id; use letters, digits and hyphens", text::printable(id));
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! All that is known about the mount that is being advised on.
+
+use super::gates::Gates;
+use super::rules::Server;
+use super::setting::Setting;
+use super::{Allowance, Basis};
+use crate::analysis::{Analysis, Diagnosis, Limit, TrialChoice};
+use crate::host::config::Configured;
+use crate::host::{Host, Mount, MountOptions, MountStats};
+use crate::run::Run;
+
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub host: &'a Host,
+    /// `None` for the host as a whole, and for a path that is not NFS.
+    pub mount: Option<&'a Mount>,
+    pub measured: Option<(&'a Run, &'a Analysis)>,
+    pub gates: Option<Gates>,
+    pub server: Option<Server<'a>>,
+    pub missing_profile: Option<&'a str>,
+    pub clients: Option<u32>,
+    pub target_bytes_per_second: Option<f64>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(host: &'a Host, mount: Option<&'a Mount>, measured: Option<(&'a Run, &'a Analysis)>) -> Self {
+        let gates = mount.map(|mount| Gates::of(host, mount, measured.map(|(_, analysis)| &analysis.diagnosis)));
+        Self {
+            host,
+            mount,
+            measured,
+            gates,
+            server: None,
+            missing_profile: None,
+            clients: None,
+            target_bytes_per_second: None,
+        }
+    }
+
+    pub fn stats(&self) -> Option<&'a MountStats> {
+        Some(&self.mount?.stats)
+    }
+
+    /// `None` where a capture has lost its `opts:` line.
+    pub fn options(&self) -> Option<&'a MountOptions> {
+        Some(&self.stats()?.options).filter(|options| !options.0.is_empty())
+    }
+
+    /// The option that the next mount will ask for.
+    pub fn configured_option(&self, name: &str) -> Option<Configured> {
+        let stats = self.stats()?;
+        self.host.config.mount_option(&stats.mount_point, &stats.export, name)
+    }
+
+    /// A sysctl line whose value a reboot does not give.
+    pub fn dead_sysctl(&self, setting: Setting) -> Option<&'a Configured> {
+        let modules = &self.host.config.modules;
+        let at_boot = modules.at_boot(setting.name()).and_then(Configured::number);
+        modules.sysctl(setting.name()).filter(|line| line.number() != at_boot)
+    }
+
+    pub fn link_bytes_per_second(&self) -> Option<f64> {
+        Some(self.mount?.link.as_ref()?.bits_per_second? as f64 / 8.0)
+    }
+
+    pub fn run(&self) -> Option<&'a Run> {
+        Some(self.measured?.0)
+    }
+
+    pub fn analysis(&self) -> Option<&'a Analysis> {
+        Some(self.measured?.1)
+    }
+
+    pub fn diagnosis(&self) -> Option<&'a Diagnosis> {
+        Some(&self.analysis()?.diagnosis)
+    }
+
+    pub fn limit(&self) -> Option<Limit> {
+        Some(self.diagnosis()?.limit)
+    }
+
+    pub fn choice(&self) -> Option<&'a TrialChoice> {
+        self.analysis()?.trials.as_ref()?.chosen.as_ref()
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        let pushed_back = |diagnosis: &Diagnosis| {
+            diagnosis.limit == Limit::ServerThrottle || diagnosis.also.contains(&Limit::ServerThrottle)
+        };
+        self.analysis().is_some_and(|analysis| {
+            pushed_back(&analysis.diagnosis) || analysis.series.iter().any(|series| pushed_back(&series.diagnosis))
+        })
+    }
+
+    pub fn safe_depth(&self) -> Option<f64> {
+        let diagnosis = self.diagnosis()?;
+        let under_collapse = diagnosis.collapse.map(|at| at.low.max(at.value / 2.0).min(at.value).floor());
+        [diagnosis.sufficient_depth.map(f64::ceil), under_collapse].into_iter().flatten().reduce(f64::min)
+    }
+
+    /// What the server takes from all its clients: the vendor's figure, or less where it was seen to be full.
+    pub fn server_requests(&self) -> Option<(u32, Basis)> {
+        let published = self.server.and_then(|server| server.limits.requests_in_all);
+        let full = matches!(self.limit(), Some(Limit::ServerThrottle | Limit::ServerCapacity));
+        let measured = self.safe_depth().filter(|_| full).map(|depth| (depth as u32, Basis::Measured));
+        let known = [published.map(|requests| (requests, Basis::VendorGuidance)), measured];
+        known.into_iter().flatten().min_by_key(|(requests, _)| *requests)
+    }
+
+    pub fn share(&self) -> Option<u32> {
+        self.server_requests()?.0.checked_div(self.clients?)
+    }
+
+    pub fn share_of_connections(&self) -> Option<u32> {
+        self.server?.limits.connections_in_all?.checked_div(self.clients?)
+    }
+
+    /// The most requests that these gates and the server's own limits let through.
+    pub fn in_flight(&self, gates: Gates) -> Option<u64> {
+        gates.in_flight(&self.server.map(|server| server.limits).unwrap_or_default())
+    }
+
+    pub fn allowance(&self) -> Allowance {
+        let limits = self.server.map(|server| server.limits).unwrap_or_default();
+        let least = |bounds: &[Option<u32>]| bounds.iter().flatten().min().map(|bound| (*bound).max(1));
+        let requests = least(&[self.share(), limits.requests_in_all, limits.requests_per_client]);
+        Allowance {
+            nconnect: least(&[limits.nconnect, self.share_of_connections()]),
+            slots_per_connection: limits.slots_per_connection,
+            session_slots: least(&[limits.session_slots, requests]),
+            requests_in_flight: requests,
+            rsize_bytes: limits.rsize,
+        }
+    }
+}

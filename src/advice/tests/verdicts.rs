@@ -1,0 +1,142 @@
+//! The advice for each verdict, with and without trials.
+
+use super::{TCP_SLOTS, V3, V41};
+use crate::advice::Basis;
+use crate::advice::testing::{Node, gate, throttle, verdict};
+use crate::analysis::{Cause, Diagnosis, Limit};
+use crate::run::TrialSettings;
+
+fn rpc_slots(ceiling: u32) -> Diagnosis {
+    gate(Limit::RpcSlots, None, ceiling)
+}
+
+#[test]
+fn a_slot_ceiling_is_doubled_by_connections_and_no_gain_is_promised() {
+    let said = Node::new(V3).slots(128).assess(rpc_slots(128));
+    assert_eq!(said.changes(), ["nconnect=2"]);
+    let change = &said.advice.changes[0];
+    assert_eq!((change.from.as_deref(), change.basis), (Some("1"), Basis::Predicted));
+    assert_eq!(said.advice.expected_bytes_per_second, None);
+    assert!(said.notes().contains("deliberate"));
+    let options = "rw,vers=3,rsize=1048576,wsize=1048576,hard,proto=tcp,timeo=600,sec=sys,nconnect=2";
+    assert_eq!(said.advice.mount_options.as_deref(), Some(options));
+}
+
+#[test]
+fn slots_are_doubled_where_connections_cannot_be() {
+    let mut old_kernel = Node::new(V3).slots(64);
+    old_kernel.host.kernel = Some("3.10.0-1160.el7.x86_64".into());
+    let mut relayed = Node::new(V3).slots(64);
+    relayed.mount.server_is_local = true;
+    let ontap = Node::new("vers=4.0").slots(64).server("ontap");
+    for (node, connections) in
+        [(old_kernel, 1), (relayed, 1), (ontap, 1), (Node::new("vers=3,nconnect=16").slots(64), 16)]
+    {
+        assert_eq!(node.assess(rpc_slots(64 * connections)).changes(), [format!("{TCP_SLOTS}=128")]);
+    }
+}
+
+#[test]
+fn a_host_wide_maximum_that_has_moved_is_pinned_at_double() {
+    for next in [16, 65536] {
+        let mut node = Node::new(V3).slots(128);
+        node.host.settings.tcp_max_slot_table_entries = Some(next);
+        let said = node.assess(rpc_slots(128));
+        assert_eq!(said.changes(), [format!("{TCP_SLOTS}=256")]);
+        assert_eq!(said.advice.changes[0].from.as_deref(), Some("128"));
+    }
+}
+
+#[test]
+fn the_mount_protocol_is_kept_only_beside_a_port() {
+    let options = |live: &str| Node::new(live).slots(16).assess(rpc_slots(16)).advice.mount_options.unwrap();
+    let mountd = "mountaddr=10.0.0.1,mountvers=3,mountport=687,mountproto=tcp";
+    assert_eq!(options(&format!("vers=3,nolock,{mountd},addr=10.0.0.1")), "vers=3,nolock,nconnect=2");
+    assert_eq!(
+        options(&format!("vers=3,port=3049,{mountd}")),
+        "vers=3,port=3049,mountvers=3,mountport=687,mountproto=tcp,nconnect=2"
+    );
+}
+
+#[test]
+fn configured_options_come_before_live_ones() {
+    let node = Node::new(V3).slots(16).configured(&[("/etc/fstab", "nas:/data /data nfs vers=3,nosuid,_netdev 0 0\n")]);
+    assert_eq!(node.assess(rpc_slots(16)).advice.mount_options.unwrap(), "vers=3,nosuid,_netdev,nconnect=2");
+}
+
+#[test]
+fn a_session_is_widened_only_where_the_client_binds_it() {
+    let said = Node::new(V41).assess(gate(Limit::SessionSlots, Some(Cause::ClientSetting), 64));
+    assert_eq!(said.changes(), ["nfs.max_session_slots=128"]);
+    assert!(Node::new(V41).assess(gate(Limit::SessionSlots, None, 30)).changes().is_empty());
+}
+
+#[test]
+fn rdma_credits_get_more_connections() {
+    let said = Node::new("vers=3,proto=rdma,nconnect=2").assess(gate(Limit::RdmaCredits, None, 128));
+    assert_eq!(said.changes(), ["nconnect=4"]);
+}
+
+#[test]
+fn a_throttle_is_capped_under_the_collapse() {
+    assert_eq!(Node::new("vers=3,nconnect=4").assess(throttle(60.5, 96.0)).changes(), [format!("{TCP_SLOTS}=15")]);
+    assert_eq!(Node::new(V41).assess(throttle(30.0, 20.0)).changes(), ["nfs.max_session_slots=18"]);
+}
+
+#[test]
+fn a_floor_above_the_new_maximum_is_lowered_with_it() {
+    let mut node = Node::new(V3).slots(128);
+    node.host.settings.tcp_slot_table_entries = Some(128);
+    let changes = node.assess(throttle(32.0, 64.0)).changes();
+    assert_eq!(changes, [format!("{TCP_SLOTS}=32"), "sunrpc.tcp_slot_table_entries=32".into()]);
+}
+
+#[test]
+fn a_cap_also_takes_back_an_nconnect_that_the_next_mount_would_gain() {
+    let node = Node::new(V3).configured(&[("/etc/fstab", "nas:/data /data nfs nconnect=8 0 0\n")]);
+    assert_eq!(node.assess(throttle(32.0, 64.0)).changes(), ["nconnect=1".into(), format!("{TCP_SLOTS}=32")]);
+}
+
+#[test]
+fn other_verdicts_change_nothing_and_say_why() {
+    let limits = [Limit::BeyondClient, Limit::ServerCapacity, Limit::ClientCpu, Limit::None, Limit::Inconclusive];
+    for limit in limits {
+        let said = Node::new(V3).slots(128).assess(gate(limit, None, 128));
+        assert!(said.changes().is_empty() && !said.advice.notes.is_empty(), "{limit:?}: {said:#?}");
+    }
+}
+
+#[test]
+fn the_chosen_trial_is_the_advice() {
+    let settings = TrialSettings { nconnect: Some(4), ..TrialSettings::default() };
+    let said = Node::new(V3).slots(128).tried(settings, Some(4e6)).assess(rpc_slots(128));
+    assert_eq!(said.changes(), ["nconnect=4"]);
+    assert_eq!((said.advice.changes[0].basis, said.advice.expected_bytes_per_second), (Basis::Measured, Some(4e6)));
+}
+
+#[test]
+fn a_trial_that_the_share_cuts_back_promises_nothing() {
+    let settings = TrialSettings { nconnect: Some(4), ..TrialSettings::default() };
+    let said =
+        Node::new("vers=3").slots(128).server("anf").clients(50).tried(settings, Some(4e6)).assess(rpc_slots(128));
+    assert_eq!(said.changes(), ["nconnect=4".into(), format!("{TCP_SLOTS}=50")]);
+    assert_eq!(said.advice.expected_bytes_per_second, None);
+}
+
+#[test]
+fn trials_that_gained_nothing_change_nothing() {
+    let node = Node::new(V3).slots(128).tried(TrialSettings { nconnect: Some(2), ..TrialSettings::default() }, None);
+    let said = node.assess(rpc_slots(128));
+    assert!(said.changes().is_empty() && said.notes().contains("gained nothing"), "{said:#?}");
+}
+
+#[test]
+fn a_mount_that_only_looks_like_efs_keeps_its_measured_and_session_advice() {
+    let mut node = Node::new("vers=4.1,proto=tcp,port=20100,addr=127.0.0.1");
+    (node.mount.stats.export, node.mount.server_port) = ("127.0.0.1:/".into(), Some(20100));
+    let said = node.assess(gate(Limit::SessionSlots, Some(Cause::ClientSetting), 8));
+    assert_eq!(said.changes(), ["nfs.max_session_slots=16"]);
+    assert!(said.message("profile-resembled").contains("--server aws-efs"));
+    let tried = node.tried(TrialSettings { nconnect: Some(4), ..TrialSettings::default() }, Some(4e6));
+    assert_eq!(tried.assess(verdict(Limit::PerConnection, None)).changes(), ["nconnect=4"]);
+}
