@@ -4,6 +4,7 @@ pub mod advice_flags;
 pub mod exit;
 mod fit;
 pub mod output;
+mod prepare;
 mod report;
 mod rules;
 
@@ -32,13 +33,18 @@ Exit codes: 0 done; 1 a gate or verify failed; 2 error; 3 inconclusive under a g
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Prepare(prepare::Args),
     Report(report::Args),
     Fit(fit::Args),
     Rules(rules::Args),
+    #[command(name = crate::measure::WORKER_SUBCOMMAND, hide = true)]
+    Worker,
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
+        Command::Prepare(args) => prepare::run(args),
+        Command::Worker => crate::measure::serve().map(|()| Exit::Done),
         Command::Report(args) => report::run(args),
         Command::Fit(args) => fit::run(args),
         Command::Rules(args) => rules::run(args),

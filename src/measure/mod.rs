@@ -1,10 +1,35 @@
 //! The only code that makes load or mounts: engines, the worker process, trial mounts and sampling.
+//!
+//! A [`Bench`] opens [`Reader`]s. Each has a worker process, which alone touches the path. The two talk over a socket
+//! (`protocol`) and share their counters in memory (`board`).
 
+mod bench;
+mod board;
+mod engine;
+mod memory;
+mod open;
+mod prepare;
+mod process;
+mod protocol;
+mod sampler;
+mod session;
+mod signals;
+mod step;
+mod trial;
+mod worker;
+
+use std::fmt;
 use std::path::PathBuf;
 
+pub use bench::{Bench, Reader};
+pub use engine::BUFFER_CAP_BYTES;
+pub use prepare::prepare;
+pub use process::SUBCOMMAND as WORKER_SUBCOMMAND;
+pub use trial::{host_wide_changes, restore_from_journal, trial_obstacle};
+pub use worker::serve;
+
 use crate::host::Mount;
-use crate::plan::{Bounds, StepOrder};
-use crate::run::{HostSnapshot, Step, Target, TrialSettings, Workload};
+use crate::run::{Target, TrialSettings};
 
 /// Why measuring cannot go on.
 #[derive(Debug)]
@@ -22,6 +47,32 @@ pub enum Halt {
     Failed(anyhow::Error),
 }
 
+impl Halt {
+    fn out_of_turn() -> Self {
+        Self::Failed(anyhow::anyhow!("the worker process answered out of turn; please report this"))
+    }
+}
+
+impl From<anyhow::Error> for Halt {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl fmt::Display for Halt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Interrupted => f.write_str("interrupted"),
+            Self::Terminated => f.write_str("terminated"),
+            Self::Stalled(wait) => write!(f, "stalled: {wait}; check the server and the network"),
+            Self::MaxBytes => f.write_str("--max-bytes is spent"),
+            Self::Budget => f.write_str("--budget is spent"),
+            Self::Unavailable(why) => f.write_str(why),
+            Self::Failed(error) => write!(f, "{error:#}"),
+        }
+    }
+}
+
 /// What to read.
 #[derive(Clone, Debug)]
 pub enum Subject {
@@ -31,64 +82,4 @@ pub enum Subject {
     Trial { live: Box<Mount>, target: Target, settings: TrialSettings },
     /// A private mount of `HOST:/EXPORT`, with the user's `--options`.
     Export { export: String, options: Option<String>, settings: TrialSettings },
-}
-
-/// One run's signals, watchdog and bounds.
-pub struct Bench {}
-
-impl Bench {
-    pub fn new(_bounds: Bounds) -> anyhow::Result<Self> {
-        todo!()
-    }
-
-    /// Starts a worker on the subject, and finds files that suit these workloads. Reads no data.
-    pub fn open(&self, _subject: &Subject, _workloads: &[Workload]) -> Result<Reader<'_>, Halt> {
-        todo!()
-    }
-
-    /// Waits for `--start-at`, or for a signal.
-    pub fn wait_until(&self, _moment: jiff::Timestamp) -> Result<(), Halt> {
-        todo!()
-    }
-}
-
-/// A worker process with its files. Dropping it ends the worker, and never waits on a hung server.
-pub struct Reader<'a> {
-    _bench: &'a Bench,
-}
-
-impl Reader<'_> {
-    pub fn target(&self) -> &Target {
-        todo!()
-    }
-
-    /// The host as the worker sees it.
-    pub fn capture(&self) -> HostSnapshot {
-        todo!()
-    }
-
-    /// The greatest depth at which this workload can run here.
-    pub fn max_depth(&self, _workload: Workload) -> u32 {
-        todo!()
-    }
-
-    /// Moves to the order's depth, warms up and measures. The depth stays held afterwards.
-    pub fn step(&mut self, _workload: Workload, _order: &StepOrder) -> Result<Step, Halt> {
-        todo!()
-    }
-
-    /// Stops reading, and waits for what is in flight.
-    pub fn rest(&mut self) -> Result<(), Halt> {
-        todo!()
-    }
-}
-
-/// Why no trial of this mount can be isolated, as far as can be told without trying.
-pub fn trial_obstacle(_live: &Mount) -> Option<String> {
-    todo!()
-}
-
-/// Puts back the host-wide settings that a killed run left changed, and says which.
-pub fn restore_from_journal() -> anyhow::Result<Vec<String>> {
-    todo!()
 }

@@ -1,0 +1,179 @@
+//! One run's measuring: its signals and bounds, and the readers that it opens.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use jiff::Timestamp;
+
+use super::protocol::{Hold, Reach, Request};
+use super::session::Session;
+use super::signals::Signals;
+use super::trial::Mounter;
+use super::{Halt, Subject, step};
+use crate::host::Source;
+use crate::plan::{Bounds, StepOrder};
+use crate::run::{HostSnapshot, Step, Target, Workload};
+
+/// One run's signals, watchdog and bounds.
+pub struct Bench {
+    /// By the number of its reader. Private mounts of one server would share connections, so one at most is private.
+    sessions: RefCell<Vec<Option<Session>>>,
+    mounter: RefCell<Mounter>,
+    signals: Rc<Signals>,
+    bounds: Bounds,
+    /// What the workers that have ended had submitted.
+    spent_bytes: Cell<u64>,
+    cursors: Cell<[u64; 2]>,
+}
+
+impl Bench {
+    pub fn new(bounds: Bounds) -> anyhow::Result<Self> {
+        let signals = Signals::new().context("cannot listen for signals")?.into();
+        let (sessions, mounter, spent_bytes, cursors) = Default::default();
+        Ok(Self { sessions, mounter, signals, bounds, spent_bytes, cursors })
+    }
+
+    /// Starts a worker on the subject, and finds files that suit these workloads. Reads no data.
+    pub fn open(&self, subject: &Subject, workloads: &[Workload]) -> Result<Reader<'_>, Halt> {
+        let session = self.start(subject, workloads)?;
+        let reader = Reader {
+            bench: self,
+            number: self.sessions.borrow().len(),
+            subject: subject.clone(),
+            workloads: workloads.to_vec(),
+            reaches: session.reaches.clone(),
+            target: session.target.clone(),
+            private_view: session.private_view.clone(),
+        };
+        self.sessions.borrow_mut().push(Some(session));
+        Ok(reader)
+    }
+
+    /// Waits for `--start-at`, or for a signal.
+    pub fn wait_until(&self, moment: Timestamp) -> Result<(), Halt> {
+        // In short spells, since the clock may be set meanwhile.
+        while let Ok(time_left) = Duration::try_from(moment.duration_since(Timestamp::now())) {
+            self.signals.sleep(time_left.min(Duration::from_secs(1)))?;
+        }
+        Ok(())
+    }
+
+    fn start(&self, subject: &Subject, workloads: &[Workload]) -> Result<Session, Halt> {
+        let unmount_others = || {
+            let is_private =
+                |session: &Option<Session>| session.as_ref().is_some_and(|open| open.private_view.is_some());
+            let private = self.sessions.borrow().iter().position(is_private);
+            private.inspect(|number| self.end(*number));
+            self.mounter.borrow_mut()
+        };
+        match subject {
+            Subject::Path(path) => Session::on_path(&self.signals, path, workloads),
+            Subject::Trial { live, target, settings } => {
+                unmount_others().copy_of(&self.signals, live, target, *settings, workloads)
+            }
+            Subject::Export { export, options, settings } => {
+                unmount_others().export(&self.signals, export, options.as_deref(), *settings, workloads)
+            }
+        }
+    }
+
+    fn end(&self, number: usize) {
+        if let Some(session) = self.sessions.borrow_mut()[number].take() {
+            session.worker.dismiss(Duration::ZERO);
+            self.spent_bytes.set(self.spent_bytes.get() + session.worker.board().submitted_bytes.load(Relaxed));
+        }
+    }
+
+    /// Gives one worker all the bytes that are left, and the others none.
+    fn hand_over(&self, number: usize) {
+        let sessions = self.sessions.borrow();
+        let others = sessions.iter().enumerate().filter(|(other, _)| *other != number);
+        let mut spent_bytes = self.spent_bytes.get();
+        for board in others.filter_map(|(_, session)| Some(session.as_ref()?.worker.board())) {
+            board.allowed_bytes.store(0, Relaxed);
+            spent_bytes += board.submitted_bytes.load(Relaxed);
+        }
+        let Some(board) = sessions[number].as_ref().map(|session| session.worker.board()) else { return };
+        let allowed_bytes = self.bounds.max_bytes.map_or(u64::MAX, |most| most.saturating_sub(spent_bytes));
+        board.allowed_bytes.store(allowed_bytes, Relaxed);
+        board.spent.store(false, Relaxed);
+        // A trial that read the same places again would find them in the server's cache, and look faster.
+        for (cursor, furthest) in board.cursors.iter().zip(self.cursors.get()) {
+            cursor.fetch_max(furthest, Relaxed);
+        }
+    }
+}
+
+/// A worker process with its files. Dropping it ends the worker, and never waits on a hung server.
+///
+/// A private mount gives way when another is opened, and is made again for its next step.
+pub struct Reader<'a> {
+    bench: &'a Bench,
+    number: usize,
+    subject: Subject,
+    workloads: Vec<Workload>,
+    reaches: Vec<Reach>,
+    target: Target,
+    private_view: Option<HostSnapshot>,
+}
+
+impl Reader<'_> {
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The host as the worker sees it.
+    pub fn capture(&self) -> HostSnapshot {
+        self.private_view.clone().unwrap_or_else(|| Source::this_node().capture())
+    }
+
+    /// The greatest depth at which this workload can run here; 0 where it has an [obstacle](Self::obstacle).
+    pub fn max_depth(&self, workload: Workload) -> u32 {
+        self.reach(workload).and_then(|reach| reach.as_ref().ok()).copied().unwrap_or(0)
+    }
+
+    /// Why this workload cannot run here, with the next step.
+    pub fn obstacle(&self, workload: Workload) -> Option<&str> {
+        self.reach(workload)?.as_ref().err().map(String::as_str)
+    }
+
+    /// A smaller block than one that was opened for reaches at least as deep.
+    fn reach(&self, wanted: Workload) -> Option<&Reach> {
+        let covers = |opened: &Workload| opened.pattern == wanted.pattern && opened.block_bytes >= wanted.block_bytes;
+        let covering = self.workloads.iter().zip(&self.reaches).filter(|(opened, _)| covers(opened));
+        covering.min_by_key(|(opened, _)| opened.block_bytes).map(|(_, reach)| reach)
+    }
+
+    /// Moves to the order's depth, warms up and measures. The depth stays held afterwards.
+    pub fn step(&mut self, workload: Workload, order: &StepOrder) -> Result<Step, Halt> {
+        let bench = self.bench;
+        if bench.sessions.borrow()[self.number].is_none() {
+            let session = bench.start(&self.subject, &self.workloads)?;
+            bench.sessions.borrow_mut()[self.number] = Some(session);
+        }
+        bench.hand_over(self.number);
+        let mut sessions = bench.sessions.borrow_mut();
+        let session = sessions[self.number].as_mut().ok_or_else(|| anyhow!("the worker process has ended"))?;
+        let max_bytes_per_second = bench.bounds.max_bytes_per_second;
+        let hold = Hold { workload, depth: order.depth, stagger: order.stagger, max_bytes_per_second };
+        let step = step::run(session, hold, order);
+        bench.cursors.set(session.worker.board().cursors.each_ref().map(|cursor| cursor.load(Relaxed)));
+        step
+    }
+
+    /// Stops reading, and waits for what is in flight.
+    pub fn rest(&mut self) -> Result<(), Halt> {
+        let mut sessions = self.bench.sessions.borrow_mut();
+        let Some(session) = &mut sessions[self.number] else { return Ok(()) };
+        session.worker.ask(&Request::Rest, &format!("reads of {}", self.target.path)).map(drop)
+    }
+}
+
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        self.bench.end(self.number);
+    }
+}

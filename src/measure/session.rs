@@ -1,0 +1,52 @@
+//! A worker with its files open, on the user's path or on a private mount.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, anyhow};
+
+use super::Halt;
+use super::process::Worker;
+use super::protocol::{Opening, Reach, Reply, Request};
+use super::sampler::Sampler;
+use super::signals::Signals;
+use crate::host::{Host, Source};
+use crate::run::{HostSnapshot, Target, Workload};
+
+pub struct Session {
+    pub worker: Worker,
+    pub sampler: Sampler,
+    /// The host as seen from inside a private mount.
+    pub private_view: Option<HostSnapshot>,
+    pub target: Target,
+    pub reaches: Vec<Reach>,
+}
+
+impl Session {
+    pub fn on_path(signals: &Rc<Signals>, path: &Path, workloads: &[Workload]) -> Result<Self, Halt> {
+        let name = path.to_string_lossy().into_owned();
+        let opening = Opening { path: absolute(path)?, name, files: None, workloads: workloads.to_vec() };
+        Self::open(Worker::spawn(signals)?, Source::this_node(), opening)
+    }
+
+    /// `source` is the host as the worker sees it.
+    pub fn open(mut worker: Worker, source: Source, opening: Opening) -> Result<Self, Halt> {
+        let (name, awaited) = (opening.name.clone(), format!("a lookup in {}", opening.name));
+        let Reply::Opened(target, reaches) = worker.ask(&Request::Open(opening), &awaited)? else {
+            return Err(Halt::out_of_turn());
+        };
+        if let Some(Err(why)) = reaches.first().filter(|_| reaches.iter().all(Result::is_err)) {
+            return Err(anyhow!("cannot sweep {name}: {why}").into());
+        }
+        let view = target.is_nfs().then(|| source.capture());
+        let mount = view.as_ref().and_then(|view| Host::parse(view).mount_of(&target).cloned());
+        let private_view = view.filter(|_| source.pid.is_some());
+        Ok(Self { worker, sampler: Sampler::new(source, mount), private_view, target, reaches })
+    }
+}
+
+/// The worker's folder is not the user's. This looks nothing up, so it waits on no server.
+pub fn absolute(path: &Path) -> anyhow::Result<std::ffi::OsString> {
+    let whole = std::path::absolute(path);
+    Ok(whole.with_context(|| format!("cannot find '{}'; give its whole path", path.display()))?.into())
+}

@@ -1,0 +1,180 @@
+//! One step: reach the depth, warm up, and measure a window while the depth is held.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::Halt;
+use super::board::Board;
+use super::process::LEASE;
+use super::protocol::{Hold, Reply, Request};
+use super::session::Session;
+use crate::plan::StepOrder;
+use crate::run::{Load, Step, Tick};
+
+const TICK: Duration = Duration::from_millis(20);
+const MOST_SAVED_TICKS: usize = 40;
+/// In a long window the ticks grow further apart, so that there are never many more than this.
+const MOST_TICKS: usize = 1000;
+
+pub fn run(session: &mut Session, hold: Hold, order: &StepOrder) -> Result<Step, Halt> {
+    let awaited = format!("reads of {} at depth {}", session.target.path, order.depth);
+    loop {
+        let (started, paced) = (Instant::now(), session.worker.board().paced.load(Relaxed));
+        session.worker.ask(&Request::Hold(hold), &awaited)?;
+        let mut stepper =
+            Stepper { session, order, awaited: &awaited, started, last_tick: Instant::now(), idled: false };
+        stepper.reach_depth(paced)?;
+        stepper.warm_up()?;
+        let step = stepper.measure(hold)?;
+        if !stepper.idled {
+            return Ok(step);
+        }
+    }
+}
+
+struct Stepper<'s> {
+    session: &'s mut Session,
+    order: &'s StepOrder,
+    awaited: &'s str,
+    started: Instant,
+    last_tick: Instant,
+    /// Whether this process was suspended for so long that the worker stopped reading. The step then runs again.
+    idled: bool,
+}
+
+impl Stepper<'_> {
+    fn board(&self) -> &Board {
+        self.session.worker.board()
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.started.elapsed() >= self.order.time_left
+    }
+
+    /// Waits a moment, and returns the totals since the worker started.
+    fn tick(&mut self) -> Result<Tick, Halt> {
+        let awaited = (self.board().in_flight() > 0).then_some(self.awaited);
+        self.session.worker.listen(TICK, awaited)?;
+        self.idled |= std::mem::replace(&mut self.last_tick, Instant::now()).elapsed() >= LEASE;
+        if self.board().spent.load(Relaxed) {
+            return Err(Halt::MaxBytes);
+        }
+        Ok(self.board().totals())
+    }
+
+    /// A tick before the window, where a budget that has run out leaves nothing to return.
+    fn early_tick(&mut self) -> Result<Tick, Halt> {
+        let totals = self.tick()?;
+        if self.is_out_of_time() {
+            self.await_sign_of_life(totals)?;
+            return Err(Halt::Budget);
+        }
+        Ok(totals)
+    }
+
+    /// Waits for one more read, so that a server that hung a moment ago does not pass for a slow one.
+    fn await_sign_of_life(&mut self, totals: Tick) -> Result<(), Halt> {
+        while self.board().totals().reads == totals.reads && self.board().in_flight() > 0 {
+            self.session.worker.listen(TICK / 4, Some(self.awaited))?;
+        }
+        Ok(())
+    }
+
+    fn reach_depth(&mut self, paced_before: u64) -> Result<(), Halt> {
+        loop {
+            let (in_flight, depth) = (self.board().in_flight(), self.order.depth);
+            let paced = self.board().paced.load(Relaxed) > paced_before && self.started.elapsed() >= self.order.stagger;
+            if in_flight == depth || (in_flight < depth && paced) {
+                return Ok(());
+            }
+            self.early_tick()?;
+        }
+    }
+
+    fn warm_up(&mut self) -> Result<(), Halt> {
+        let (start, mut ticks) = (self.board().totals(), Vec::new());
+        loop {
+            let paced = self.board().paced.load(Relaxed);
+            let tick = self.early_tick()?.since(start);
+            append(&mut ticks, tick);
+            // Under the greatest rate the depth is never reached, and so it never turns over.
+            let at_greatest_rate =
+                self.board().paced.load(Relaxed) > paced && tick.reads > 0 && tick.elapsed_us >= 1_000_000;
+            if at_greatest_rate || self.order.warmed_up(&ticks) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn measure(&mut self, hold: Hold) -> Result<Step, Halt> {
+        let (before, start) = self.session.sampler.before(self.session.worker.board());
+        let (paced, mut ticks) = (self.board().paced.load(Relaxed), Vec::new());
+        while ticks.is_empty() || !(self.order.measured(&ticks) || self.is_out_of_time()) {
+            append(&mut ticks, self.tick()?.since(start));
+        }
+        let rate_limited = self.board().paced.load(Relaxed) > paced;
+        let (after, end) = self.session.sampler.after(self.session.worker.board());
+        ticks.pop();
+        ticks.push(end.since(start));
+        if self.board().spent.load(Relaxed) {
+            return Err(Halt::MaxBytes);
+        }
+        self.await_sign_of_life(end)?;
+        let Reply::Histogram(latency_histogram_us) = self.session.worker.ask(&Request::TakeHistogram, self.awaited)?
+        else {
+            return Err(Halt::out_of_turn());
+        };
+        if end.reads == start.reads {
+            return Err(Halt::Budget);
+        }
+        let load = Load { ticks: thinned(&ticks, MOST_SAVED_TICKS), latency_histogram_us, rate_limited };
+        Ok(Step {
+            depth: hold.depth,
+            block_bytes: hold.workload.block_bytes,
+            role: self.order.role,
+            before,
+            after,
+            load,
+        })
+    }
+}
+
+/// Adds the newest tick. In a long window it replaces the one before, unless that lies far enough from its own.
+fn append(ticks: &mut Vec<Tick>, tick: Tick) {
+    if let [.., earlier, latest] = ticks[..]
+        && latest.elapsed_us - earlier.elapsed_us < tick.elapsed_us / MOST_TICKS as u64
+    {
+        ticks.pop();
+    }
+    ticks.push(tick);
+    if ticks.len() > 2 * MOST_TICKS {
+        *ticks = thinned(ticks, MOST_TICKS);
+    }
+}
+
+/// At most `most` ticks, evenly spread in time, and always the last.
+fn thinned(ticks: &[Tick], most: usize) -> Vec<Tick> {
+    let Some(last) = ticks.last().filter(|_| ticks.len() > most) else { return ticks.to_vec() };
+    let reached_by = |part: u64| ticks.partition_point(|tick| tick.elapsed_us <= last.elapsed_us * part / most as u64);
+    let mut kept: Vec<Tick> =
+        (1..=most as u64).filter_map(|part| Some(ticks[reached_by(part).checked_sub(1)?])).collect();
+    kept.dedup();
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_hour_of_ticks_stays_small_and_is_saved_evenly_with_its_total() {
+        let mut ticks = Vec::new();
+        for reads in 1..=180_000 {
+            append(&mut ticks, Tick { elapsed_us: reads * 20_000, reads, ..Tick::default() });
+            assert!(ticks.len() <= 2 * MOST_TICKS);
+        }
+        let saved = thinned(&ticks, MOST_SAVED_TICKS);
+        assert_eq!((saved.len(), saved[39].reads), (40, 180_000));
+        assert!(saved.windows(2).all(|pair| pair[1].since(pair[0]).reads.abs_diff(4500) < 700));
+    }
+}

@@ -1,0 +1,118 @@
+//! Keeping a private mount off the node's own connections.
+//!
+//! The kernel shares connections between mounts of one address and port. It takes `::ffff:10.0.0.1` for another
+//! server than `10.0.0.1`, though both lead to the same place, so a private mount uses the form that the node does not.
+
+use std::fs;
+use std::net::{IpAddr, SocketAddr};
+
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+
+use crate::host::{Mount, MountOptions};
+
+/// The kernel's NFS clients in this network namespace.
+const CLIENTS: &str = "/proc/fs/nfsfs/servers";
+
+/// Why no trial of this mount can be isolated, as far as can be told without trying.
+pub fn trial_obstacle(live: &Mount) -> Option<String> {
+    let stats = &live.stats;
+    let why = match stats.server_address() {
+        _ if stats.behind_helper_proxy() => {
+            "the mount goes through a helper's proxy, which a trial would have to share"
+        }
+        _ if stats.pnfs_driver.is_some() => "pNFS shares its connections to the data servers between all mounts",
+        _ if live.in_other_network => "the mount was made in another network namespace",
+        _ if stats.options.has("remoteports") => "the vendor's multipath driver manages the mount's connections",
+        None => "the kernel does not show the server's address",
+        Some(address) => mount_obstacle(&stats.options).or_else(|| alias_obstacle(address, &stats.options))?,
+    };
+    Some(why.into())
+}
+
+/// Why there can be no private mount at all.
+pub fn mount_obstacle(options: &MountOptions) -> Option<&'static str> {
+    match options.value("xprtsec") {
+        _ if options.value("sec").is_some_and(|flavors| flavors.contains("krb5")) => {
+            Some("Kerberos credentials belong to the node's own host name, which a private mount must not use")
+        }
+        Some("tls" | "mtls") => Some("TLS certificates belong to the node's own name and the server's own address"),
+        _ if !nix::unistd::geteuid().is_root() => Some("a private mount needs root"),
+        _ => None,
+    }
+}
+
+/// Why the server cannot be reached under a second address.
+pub fn alias_obstacle(address: IpAddr, options: &MountOptions) -> Option<&'static str> {
+    let only_ipv6 = || fs::read_to_string("/proc/sys/net/ipv6/bindv6only").is_ok_and(|value| value.trim() != "0");
+    let no_ipv6 = || socket(AddressFamily::Inet6, SockType::Stream, SockFlag::SOCK_CLOEXEC, None).is_err();
+    match transport(options) {
+        "rdma" => Some("RDMA connections are shared by every mount of a server"),
+        "udp" => Some("UDP has no connections to keep apart"),
+        _ if address.to_canonical().is_ipv6() => Some("an IPv6 server has no second address to keep a trial apart"),
+        _ if no_ipv6() => Some("IPv6 is turned off in this kernel, and a trial is kept apart by an IPv6 socket"),
+        _ if only_ipv6() => Some("net.ipv6.bindv6only is set, so an IPv6 socket cannot reach this IPv4 server"),
+        _ => None,
+    }
+}
+
+/// `tcp`, `udp` or `rdma`, whatever the address family.
+pub fn transport(options: &MountOptions) -> &str {
+    let as_flag = || ["rdma", "udp"].into_iter().find(|name| options.has(name));
+    options.value("proto").map(|name| name.trim_end_matches('6')).or_else(as_flag).unwrap_or("tcp")
+}
+
+/// The other form of an IPv4 address.
+pub fn alias(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V4(address) => address.to_ipv6_mapped().into(),
+        IpAddr::V6(_) => address.to_canonical(),
+    }
+}
+
+/// Whether a mount of this address would join a client that exists. Port 0 stands for any.
+pub fn has_client(server: SocketAddr) -> bool {
+    lists_client(&fs::read_to_string(CLIENTS).unwrap_or_default(), server)
+}
+
+fn lists_client(clients: &str, server: SocketAddr) -> bool {
+    let address = match server.ip() {
+        IpAddr::V4(address) => format!("{:08x}", address.to_bits()),
+        IpAddr::V6(address) => format!("{:032x}", address.to_bits()),
+    };
+    clients.lines().any(|line| {
+        let mut fields = line.split_whitespace().skip(1);
+        let same_port =
+            |port| u16::from_str_radix(port, 16).is_ok_and(|port| port == 0 || [0, port].contains(&server.port()));
+        fields.next() == Some(&address) && fields.next().is_some_and(same_port)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_two_forms_of_an_address_are_two_clients() {
+        let clients = "NV SERVER   PORT USE HOSTNAME\nv3 0a000001  801   1 nas\n";
+        let live: SocketAddr = "10.0.0.1:2049".parse().unwrap();
+        let trial = SocketAddr::new(alias(live.ip()), 2049);
+        assert!(lists_client(clients, live));
+        assert!(!lists_client(clients, trial));
+        assert!(!lists_client(clients, SocketAddr::new(live.ip(), 2050)));
+        assert!(lists_client("v4 00000000000000000000ffff0a000001  801   1 nas\n", trial));
+        assert_eq!(alias(trial.ip()), live.ip());
+    }
+
+    #[test]
+    fn what_cannot_be_isolated_is_named() {
+        let obstacle = |address: &str, options| {
+            let options = MountOptions::parse(options);
+            alias_obstacle(address.parse().unwrap(), &options).or(mount_obstacle(&options)).unwrap()
+        };
+        assert!(obstacle("10.0.0.1", "proto=rdma").contains("RDMA"));
+        assert!(obstacle("10.0.0.1", "udp").contains("UDP"));
+        assert!(obstacle("fd00::1", "proto=tcp6").contains("IPv6 server"));
+        assert!(mount_obstacle(&MountOptions::parse("sec=krb5p")).unwrap().contains("Kerberos"));
+        assert!(mount_obstacle(&MountOptions::parse("xprtsec=tls")).unwrap().contains("TLS"));
+    }
+}

@@ -1,0 +1,48 @@
+//! Private mounts: a second, read-only mount of an export, on connections of its own, that only one worker sees.
+
+mod isolation;
+mod journal;
+mod lock;
+mod mounter;
+mod options;
+
+use anyhow::{Result, ensure};
+
+pub use isolation::trial_obstacle;
+pub use mounter::Mounter;
+
+use crate::run::TrialSettings;
+use journal::Journal;
+
+/// Holds the locks and the journal. A reboot clears it, along with the settings that the journal guards.
+const STATE_FOLDER: &str = "/run/nfstune";
+/// Where a worker mounts, in its own namespace. To the node it stays an empty folder.
+pub const MOUNT_POINT: &str = "/run/nfstune/mnt";
+
+const MOST_RPC_SLOTS: &str = "sunrpc.tcp_max_slot_table_entries";
+const FEWEST_RPC_SLOTS: &str = "sunrpc.tcp_slot_table_entries";
+const SESSION_SLOTS: &str = "nfs.max_session_slots";
+
+/// The host-wide settings that a trial changes for the length of its mount call.
+pub fn host_wide_changes(settings: &TrialSettings) -> Vec<&'static str> {
+    wanted_parameters(settings).into_iter().map(|(setting, _)| setting).collect()
+}
+
+fn wanted_parameters(settings: &TrialSettings) -> Vec<(&'static str, u32)> {
+    let wanted = [(MOST_RPC_SLOTS, settings.rpc_slots), (SESSION_SLOTS, settings.session_slots)];
+    wanted.into_iter().filter_map(|(setting, value)| Some((setting, value?))).collect()
+}
+
+/// Puts back the host-wide settings that a killed run left changed, and says which.
+pub fn restore_from_journal() -> Result<Vec<String>> {
+    let journal = Journal::of_this_node();
+    if !journal.exists() {
+        return Ok(Vec::new());
+    }
+    ensure!(
+        nix::unistd::geteuid().is_root(),
+        "a trial has left host-wide settings changed (see {STATE_FOLDER}); any sweep as root puts them back"
+    );
+    // A journal that is locked belongs to a run that is alive.
+    journal.try_lock()?.map_or(Ok(Vec::new()), |changes| changes.restore())
+}

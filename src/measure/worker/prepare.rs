@@ -1,0 +1,133 @@
+//! Writing test data that no server can compress or deduplicate.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Result, ensure};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+
+use super::place::Place;
+use crate::files::explain;
+use crate::measure::board::Board;
+use crate::measure::memory::{Mapping, PAGE_BYTES};
+use crate::run::{DataFile, Target};
+use crate::units::{self, MIB};
+
+const MOST_FILES: u64 = 8;
+const LEAST_FILE_BYTES: u64 = 64 * MIB;
+/// Short enough that Ctrl-C need not wait long for a write on a slow link.
+const WRITE_BYTES: u64 = 4 * MIB;
+
+/// Writes `bytes` in a few new files, side by side. It leaves all of them, or none.
+pub fn write_data(folder: &Path, bytes: u64, board: &Board) -> Result<Target> {
+    let mut made = Made { folder: fs::create_dir(folder).is_ok().then(|| folder.to_owned()), files: Vec::new() };
+    let place = Place::find(folder).map_err(|error| explain(folder, "write to", &error))?;
+    ensure!(place.is_folder(), "{} is not a folder; name the folder to put the data in", folder.display());
+    check_space(folder, bytes)?;
+    let sizes = file_sizes(bytes);
+    let files: Result<Vec<File>> = sizes.iter().map(|_| made.create(folder)).collect();
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        let fillers =
+            files?.into_iter().zip(&sizes).map(|(file, bytes)| scope.spawn(move || fill(file, *bytes, board)));
+        let fillers: Vec<_> = fillers.collect();
+        anyhow::Ok(fillers.into_iter().map(|filler| filler.join().unwrap_or(Err(ErrorKind::Other.into()))).collect())
+    })?;
+    for (outcome, path) in outcomes.into_iter().zip(&made.files) {
+        outcome.map_err(|error| explain(path, "write", &error))?;
+    }
+    ensure!(!board.cancelled.load(Relaxed), "interrupted");
+    made.folder = None;
+    let listed =
+        made.files.drain(..).zip(sizes).map(|(path, bytes)| DataFile { path: path.to_string_lossy().into(), bytes });
+    Ok(place.target(&folder.to_string_lossy(), listed.collect()))
+}
+
+fn check_space(folder: &Path, bytes: u64) -> Result<()> {
+    let space = nix::sys::statvfs::statvfs(folder).map_err(|errno| explain(folder, "write to", &errno.into()))?;
+    let free_bytes = space.blocks_available().saturating_mul(space.fragment_size());
+    // Some servers report no size at all.
+    ensure!(
+        bytes <= free_bytes || space.blocks() == 0,
+        "{} has {} free, which is less than {}; lower --size, or free some space",
+        folder.display(),
+        units::size(free_bytes),
+        units::size(bytes)
+    );
+    Ok(())
+}
+
+/// Whole mebibytes, but for the last file.
+fn file_sizes(bytes: u64) -> Vec<u64> {
+    let files = (bytes / LEAST_FILE_BYTES).clamp(1, MOST_FILES);
+    let each = bytes / files / MIB * MIB;
+    (1..=files).map(|file| if file < files { each } else { bytes - each * (files - 1) }).collect()
+}
+
+/// What this run has created, which is removed unless the run succeeds.
+struct Made {
+    folder: Option<PathBuf>,
+    files: Vec<PathBuf>,
+}
+
+impl Made {
+    /// Creates a file under the first name that is free.
+    fn create(&mut self, folder: &Path) -> Result<File> {
+        let mut number = self.files.len();
+        loop {
+            number += 1;
+            let path = folder.join(format!("nfstune-data-{number}.bin"));
+            match OpenOptions::new().write(true).create_new(true).open(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(explain(folder, "write to", &error)),
+                Ok(file) => {
+                    self.files.push(path);
+                    return Ok(file);
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Made {
+    fn drop(&mut self) {
+        for path in &self.files {
+            let _ = fs::remove_file(path);
+        }
+        let _ = self.folder.as_ref().map(fs::remove_dir);
+    }
+}
+
+/// Returns early once the run is cancelled, and cancels it on an error.
+fn fill(mut file: File, bytes: u64, board: &Board) -> io::Result<()> {
+    let mut write = || {
+        let (mut buffer, mut noise) = (Mapping::buffer(WRITE_BYTES as usize)?, fastrand::Rng::new());
+        // Past the page cache where that is possible, so that progress is real and the node's cache stays as it is.
+        let _ = fcntl(&file, FcntlArg::F_SETFL(OFlag::O_DIRECT));
+        for start in (0..bytes).step_by(WRITE_BYTES as usize).take_while(|_| !board.cancelled.load(Relaxed)) {
+            let length = WRITE_BYTES.min(bytes - start) as usize;
+            if !length.is_multiple_of(PAGE_BYTES) {
+                fcntl(&file, FcntlArg::F_SETFL(OFlag::empty()))?;
+            }
+            file.write_all(&buffer.fill(|bytes| noise.fill(&mut bytes[..length]))[..length])?;
+            board.written_bytes.fetch_add(length as u64, Relaxed);
+            board.beat();
+        }
+        file.sync_all()
+    };
+    write().inspect_err(|_| board.cancelled.store(true, Relaxed))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_files_add_up_to_the_size() {
+        for (bytes, files) in [(MIB + 1, 1), (200 * MIB + 7, 3), (1 << 40, 8)] {
+            let sizes = file_sizes(bytes);
+            assert_eq!((sizes.iter().sum::<u64>(), sizes.len()), (bytes, files));
+        }
+    }
+}
