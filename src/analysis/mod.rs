@@ -1,5 +1,6 @@
 //! From a run's raw observations to steps, curves and a diagnosis. Pure: it reads no file and no clock.
 
+pub mod compare;
 pub mod curve;
 mod diagnosis;
 pub mod fit;

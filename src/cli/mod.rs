@@ -1,6 +1,7 @@
 //! Flags, progress and exit codes, with a file for each command.
 
 pub mod advice_flags;
+mod compare;
 pub mod exit;
 mod fit;
 pub mod output;
@@ -35,6 +36,7 @@ Exit codes: 0 done; 1 a gate or verify failed; 2 error; 3 inconclusive under a g
 enum Command {
     Prepare(prepare::Args),
     Report(report::Args),
+    Compare(compare::Args),
     Fit(fit::Args),
     Rules(rules::Args),
     #[command(name = crate::measure::WORKER_SUBCOMMAND, hide = true)]
@@ -46,6 +48,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Prepare(args) => prepare::run(args),
         Command::Worker => crate::measure::serve().map(|()| Exit::Done),
         Command::Report(args) => report::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Fit(args) => fit::run(args),
         Command::Rules(args) => rules::run(args),
     }

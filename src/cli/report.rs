@@ -82,7 +82,15 @@ pub fn run(args: Args) -> Result<Exit> {
     if let Some(file) = args.file() {
         ensure!(!same_file(file, &args.run), "{}: -o would replace the run itself; name another file", file.display());
     }
-    let assessment = workflow::report::assess(&args.run, args.redact, &args.advice.adviser()?)?;
+    let adviser = args.advice.adviser()?;
+    let mut assessment = workflow::report::assess(&args.run, &adviser)?;
+    if args.redact {
+        let same_answer;
+        (assessment, same_answer) = workflow::report::without_names(&assessment, &adviser)?;
+        if !same_answer {
+            output::tell("nfstune: the advice differs without the names; if a rule goes by one, give --server");
+        }
+    }
     match args.file() {
         Some(file) => {
             files::write_atomically(file, render(&assessment, args.format(), Style::PLAIN)?.as_bytes())?;

@@ -7,5 +7,6 @@ pub mod json;
 pub mod markdown;
 pub mod plot;
 pub mod rules;
+pub mod redact;
 pub mod terminal;
 pub mod vendor;

@@ -2,13 +2,35 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::advice::{Adviser, Assessment};
+use crate::analysis::analyse;
+use crate::analysis::compare::{self, Comparison, Side};
+use crate::report::redact::redact;
 use crate::run::store;
 
-/// Redaction comes first, so that nothing derived from the run can hold a name.
-pub fn assess(path: &Path, redact: bool, adviser: &Adviser) -> Result<Assessment> {
-    ensure!(!redact, "--redact is not available yet");
+pub fn assess(path: &Path, adviser: &Adviser) -> Result<Assessment> {
     adviser.assess(store::open(path)?)
+}
+
+/// The same run, assessed after redaction so that nothing derived from it can hold a name, and whether it still
+/// gives the same answer. A site's rule that goes by a name no longer applies.
+pub fn without_names(named: &Assessment, adviser: &Adviser) -> Result<(Assessment, bool)> {
+    let redacted = adviser.assess(redact(&named.run).context("nothing was written")?)?;
+    let answer = |of: &Assessment| {
+        let changes: Vec<_> =
+            of.advice.changes.iter().map(|change| format!("{}={}", change.setting, change.to)).collect();
+        (of.analysis.diagnosis.limit, changes)
+    };
+    let same_answer = answer(named) == answer(&redacted);
+    Ok((redacted, same_answer))
+}
+
+pub fn compare(a: &Path, b: &Path) -> Result<Comparison> {
+    let (run_a, run_b) = (store::open(a)?, store::open(b)?);
+    Ok(compare::compare(
+        Side { file: &a.to_string_lossy(), run: &run_a, analysis: &analyse(&run_a) },
+        Side { file: &b.to_string_lossy(), run: &run_b, analysis: &analyse(&run_b) },
+    ))
 }

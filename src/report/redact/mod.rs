@@ -1,0 +1,78 @@
+//! A run without its names, from which every format can then be made.
+//!
+//! Nothing is searched for and replaced. Every string of the run is visited, and is rebuilt from the parts that are
+//! known to be harmless, so that a name which is also a common word does no damage, and a new field starts out blank.
+
+mod config;
+mod kernel;
+mod names;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::host::paths;
+use crate::run::{HostSnapshot, Run};
+use names::Names;
+
+/// What takes the place of a command line, an error's text, or a field that is not known here.
+const WITHHELD: &str = "redacted";
+
+/// Fields that hold one of the tool's own words.
+const OWN_WORDS: [&str; 10] =
+    ["kind", "outcome", "pattern", "end", "role", "operation", "tool_version", "server", "device", "fs_type"];
+
+pub fn redact(run: &Run) -> Result<Run> {
+    let mut names = Names::default();
+    // These get their stand-ins first, so that two runs on one mount get the same ones.
+    names.host(run.host.files.get(paths::HOSTNAME).map_or("", |name| name.trim()));
+    names.path(&run.target.mount_point);
+    let mut tree = serde_json::to_value(run)?;
+    visit(&mut tree, "", &mut names)?;
+    let redacted = serde_json::from_value(tree).context("the run holds a field that cannot be redacted")?;
+    Ok(Run { redacted: true, ..redacted })
+}
+
+fn visit(value: &mut Value, field: &str, names: &mut Names) -> Result<()> {
+    match value {
+        Value::String(text) => *text = string(text, field, names),
+        Value::Array(_) if matches!(field, "command_line" | "arguments") => *value = json!([WITHHELD]),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| visit(item, field, names))?,
+        Value::Object(fields) => object(fields, names)?,
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+    Ok(())
+}
+
+fn object(fields: &mut Map<String, Value>, names: &mut Names) -> Result<()> {
+    // A key that is no field's name belongs to a map, and may be anybody's name.
+    fields.retain(|key, _| key.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_'));
+    let mut rebuilt = Map::new();
+    // Both a snapshot and a sample hold the host's files by path.
+    if let Some(files) = fields.get("files").filter(|files| files.is_object()) {
+        let links = fields.get("links").map(Deserialize::deserialize).transpose()?.unwrap_or_default();
+        let redacted = snapshot::redact(&HostSnapshot { files: Deserialize::deserialize(files)?, links }, names);
+        rebuilt = Map::from_iter([("files".into(), json!(redacted.files)), ("links".into(), json!(redacted.links))]);
+    }
+    for (field, value) in fields {
+        match rebuilt.remove(field) {
+            Some(redacted) => *value = redacted,
+            None => visit(value, field, names)?,
+        }
+    }
+    Ok(())
+}
+
+fn string(text: &str, field: &str, names: &mut Names) -> String {
+    match field {
+        "path" | "mount_point" | "other_busy_mounts" => names.place(text),
+        "mountstats" => kernel::mountstats(text, names),
+        "cpu" => kernel::cpu_times(text),
+        _ if OWN_WORDS.contains(&field) || text.is_empty() || text.parse::<Timestamp>().is_ok() => text.into(),
+        _ => WITHHELD.into(),
+    }
+}

@@ -1,0 +1,103 @@
+//! The result of `compare`.
+
+use super::{Page, Style};
+use crate::analysis::compare::{Comparison, Figures, RunSummary, SettingChange, Shift, WorkloadChange};
+use crate::text::name_of;
+use crate::units;
+
+pub fn render(comparison: &Comparison, style: Style) -> String {
+    let mut page = Page::new(style);
+    page.heading(&headline(comparison));
+    page.labelled("Warning", &comparison.warnings);
+    page.gap();
+    page.labelled("A", [origin(&comparison.before)]);
+    page.labelled("B", [origin(&comparison.after)]);
+    match &comparison.settings[..] {
+        [] => page.labelled("Settings", ["the same in both"]),
+        settings => page.labelled("Settings", settings.iter().map(setting)),
+    }
+    page.gap();
+    let rows = overall(comparison).into_iter().chain(comparison.workloads.iter().flat_map(workload));
+    page.table(&["", ">A", ">B", "B against A"], rows.flatten());
+    page.gap();
+    page.labelled("Now", [&comparison.after.summary]);
+    page.finish()
+}
+
+fn headline(comparison: &Comparison) -> String {
+    let Comparison { before, after, .. } = comparison;
+    let deciding = comparison.workloads.iter().find(|workload| workload.decides);
+    let ratio = comparison.throughput_ratio.or(deciding.and_then(|workload| workload.throughput_ratio));
+    let noise = units::percent(comparison.noise.unwrap_or_default());
+    let throughput = match (ratio.map(units::figure), comparison.throughput) {
+        (None, _) => "The throughput of these runs cannot be compared".into(),
+        (Some(ratio), Shift::Higher) => format!("B is faster: {ratio} x A's throughput, beyond the noise of {noise}"),
+        (Some(ratio), Shift::Lower) => format!("B is slower: {ratio} x A's throughput, beyond the noise of {noise}"),
+        (Some(ratio), Shift::WithinNoise) => {
+            format!("No clear change: B has {ratio} x A's throughput, within the noise of {noise}")
+        }
+        (Some(ratio), Shift::Unknown) => format!("B has {ratio} x A's throughput, but these runs cannot show a change"),
+    };
+    match (name_of(before.limit), name_of(after.limit)) {
+        (was, is) if was == is => format!("{throughput}. The verdict is {is} in both."),
+        (was, is) => format!("{throughput}. The verdict went from {was} to {is}."),
+    }
+}
+
+fn origin(run: &RunSummary) -> String {
+    let host = run.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+    format!("{}: {} of {}{host}, {}", run.file, name_of(run.kind), run.path, run.started_at)
+}
+
+fn setting(change: &SettingChange) -> String {
+    let [before, after] = [&change.before, &change.after].map(|value| value.as_deref().unwrap_or("-"));
+    format!("{}: {before} -> {after}", change.setting)
+}
+
+/// `None` where neither run has the figure.
+fn row(name: &str, [a, b]: [Option<String>; 2], change: String) -> Option<Vec<String>> {
+    let cell = |figure: Option<String>| figure.unwrap_or_else(|| "-".into());
+    (a.is_some() || b.is_some()).then(|| vec![name.into(), cell(a), cell(b), change])
+}
+
+fn overall(comparison: &Comparison) -> Vec<Option<Vec<String>>> {
+    let runs = [&comparison.before, &comparison.after];
+    let both = |name, figure: fn(&RunSummary) -> Option<String>| row(name, runs.map(figure), String::new());
+    let in_a_workload = comparison.workloads.iter().any(|workload| workload.decides);
+    vec![
+        both("Limit", |run| Some(name_of(run.limit))),
+        both("Ceiling", |run| run.ceiling.map(|ceiling| ceiling.to_string())),
+        both("Knee", |run| run.knee.map(units::whole)),
+        both("Peak throughput", |run| run.peak_bytes_per_second.map(units::rate)).filter(|_| !in_a_workload),
+        both("Time of the command", |run| run.command_seconds.map(|seconds| units::millis(seconds * 1000.0))),
+    ]
+}
+
+fn workload(change: &WorkloadChange) -> Vec<Option<Vec<String>>> {
+    let both = [change.before, change.after];
+    let rate = |figures: Figures| {
+        let calls = figures.calls_per_second.map(|calls| format!("{} calls/s", units::figure(calls)));
+        figures.bytes_per_second.map(units::rate).or(calls)
+    };
+    let time = |of: fn(Figures) -> Option<f64>| both.map(|figures| of(figures).map(units::millis));
+    let latency = change.latency_depth.map_or("  latency".into(), |depth| format!("  latency at depth {depth}"));
+    let mut rows = vec![
+        row(&change.workload, both.map(rate), shift(change.throughput_ratio, change.throughput)),
+        row(&latency, time(|figures| figures.latency_ms), shift(change.latency_ratio, change.latency)),
+    ];
+    if change.decides {
+        rows.push(row("  round trip", time(|figures| figures.rtt_ms), String::new()));
+        rows.push(row("  client queue", time(|figures| figures.queue_ms), String::new()));
+    }
+    rows
+}
+
+fn shift(ratio: Option<f64>, shift: Shift) -> String {
+    let judgement = match shift {
+        Shift::Higher => ", higher",
+        Shift::Lower => ", lower",
+        Shift::WithinNoise => ", within noise",
+        Shift::Unknown => "",
+    };
+    ratio.map(|ratio| format!("{} x{judgement}", units::figure(ratio))).unwrap_or_default()
+}
