@@ -8,9 +8,13 @@ const UNUSED_V4: Ipv4Addr = Ipv4Addr::new(240, 0, 0, 0);
 const UNUSED_V6: Ipv6Addr = Ipv6Addr::new(0x100, 0, 0, 0, 0, 0, 0, 0);
 const LOOPBACK_V4: Ipv4Addr = Ipv4Addr::new(127, 128, 0, 0);
 
-/// The public domains of storage services, and the labels in them that name the product, which picks its profile.
-const SERVICE_DOMAINS: [&str; 4] = [".amazonaws.com", ".amazonaws.com.cn", ".on.aws", ".core.windows.net"];
+/// What a server's profile is picked by: the public domains of storage services, and the names of products.
+const SERVICE_DOMAINS: [&str; 5] =
+    [".amazonaws.com", ".amazonaws.com.cn", ".on.aws", ".core.windows.net", ".storage.azure.net"];
 const SERVICE_LABELS: [&str; 5] = ["efs", "fsx", "s3files", "file", "blob"];
+const PRODUCTS: [&str; 6] = ["vast", "qumulo", "flashblade", "isilon", "powerscale", "svm-"];
+/// The root of every PowerScale export.
+const PRODUCT_ROOT: &str = "ifs";
 
 /// Mount options whose value is one of the kernel's own words.
 const KEYWORD_OPTIONS: [&str; 11] = [
@@ -43,7 +47,9 @@ impl Names {
 
     /// Part by part, so that a file still lies under its mount point. `*` and `&` are autofs's wildcards.
     pub fn path(&mut self, path: &str) -> String {
-        let part = |part: &str| if matches!(part, "" | "." | ".." | "*" | "&") { part.into() } else { self.word(part) };
+        let part = |part: &str| {
+            if matches!(part, "" | "." | ".." | "*" | "&" | PRODUCT_ROOT) { part.into() } else { self.word(part) }
+        };
         path.split('/').map(part).collect::<Vec<String>>().join("/")
     }
 
@@ -69,11 +75,18 @@ impl Names {
         }
         let domains = host.match_indices('.').map(|(dot, _)| &host[dot + 1..]).filter(|domain| domain.contains('.'));
         self.host_words.extend(domains.chain(host.split('.').next()).chain([host]).map(str::to_owned));
-        let Some(domain) = SERVICE_DOMAINS.iter().find(|domain| name.ends_with(**domain)) else {
-            return self.word(&name);
-        };
-        let service = name.split('.').skip(1).find(|label| SERVICE_LABELS.contains(label));
-        format!("{}{}{domain}", self.word(&name), service.map(|label| format!(".{label}")).unwrap_or_default())
+        // A host that is called after its product and nothing else loses that too.
+        let product = PRODUCTS
+            .iter()
+            .find(|product| name.split('.').any(|label| label != **product && label.contains(**product)));
+        let mut stand_in = product.map(|product| format!("{}-", product.trim_end_matches('-'))).unwrap_or_default();
+        stand_in += &self.word(&name);
+        if let Some(domain) = SERVICE_DOMAINS.iter().find(|domain| name.ends_with(**domain)) {
+            let service = name.split('.').skip(1).find(|label| SERVICE_LABELS.contains(label));
+            stand_in.extend(service.map(|label| format!(".{label}")));
+            stand_in += domain;
+        }
+        stand_in
     }
 
     /// Keeps what the analysis goes by: the family, a mapping into IPv6, and being loopback.
@@ -159,7 +172,8 @@ mod tests {
     }
 
     #[test]
-    fn a_cloud_server_keeps_the_name_of_its_product() {
+    fn a_server_keeps_the_name_of_its_product() {
+        assert_eq!(Names::default().place("acme-isilon3:/ifs/home"), "isilon-redacted-1:/ifs/redacted-2");
         assert_eq!(Names::default().host("fs-12ab.efs.eu-west-1.amazonaws.com"), "redacted-1.efs.amazonaws.com");
         assert_eq!(Names::default().host("acme.file.core.windows.net"), "redacted-1.file.core.windows.net");
     }
