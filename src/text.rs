@@ -54,6 +54,12 @@ pub fn shell_word(text: &str) -> String {
     format!("$'{}'", text.chars().map(escape).collect::<String>())
 }
 
+/// A phrase with a capital and a full stop.
+pub fn sentence(phrase: &str) -> String {
+    let mut letters = phrase.trim_end_matches('.').chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
 /// `1 connection`, `4 connections`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::curve::SoftKnee;
+use super::verdict::Case;
 use super::{Diagnosis, StepStats};
 use crate::run::{Pattern, SeriesEnd, Workload};
 
@@ -19,12 +20,31 @@ pub struct SeriesAnalysis {
     pub fit: Option<SoftKnee>,
     /// One for each depth, rising, with its visits averaged.
     pub steps: Vec<StepStats>,
-    /// Every visit, in the order run.
+    /// Every visit, in the order run, with those at a smaller block that went under one read's worth of requests.
     pub visits: Vec<StepStats>,
 }
 
 impl SeriesAnalysis {
     pub fn workload(&self) -> Workload {
         Workload { pattern: self.pattern, block_bytes: self.block_bytes }
+    }
+
+    pub fn of(case: &Case, diagnosis: Diagnosis) -> Self {
+        let ladder = case.ladder;
+        let Workload { pattern, block_bytes } = ladder.workload;
+        let requests_per_read = f64::from(ladder.requests_per_read(block_bytes));
+        let visits: Vec<StepStats> = ladder.visits.iter().map(|visit| visit.stats.clone()).collect();
+        let mut whole_blocks: Vec<&StepStats> = visits.iter().filter(|step| step.block_bytes == block_bytes).collect();
+        whole_blocks.sort_by_key(|step| step.depth);
+        let steps = whole_blocks.chunk_by(|a, b| a.depth == b.depth).filter_map(StepStats::average).collect();
+        let mut points = ladder.points();
+        points.retain(|point| diagnosis.collapse.is_none_or(|collapse| point.depth <= collapse.value));
+        let in_reads = |fit: SoftKnee| SoftKnee {
+            slope: fit.slope * requests_per_read,
+            knee: fit.knee / requests_per_read,
+            ..fit
+        };
+        let fit = ladder.curve.as_ref().and_then(|curve| curve.smooth(&points)).map(in_reads);
+        Self { block_bytes, pattern, requests_per_read, end: case.end, diagnosis, fit, steps, visits }
     }
 }

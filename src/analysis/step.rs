@@ -4,12 +4,14 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::statistics::mean;
 use crate::run::StepRole;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct StepStats {
     /// Application reads kept outstanding.
     pub depth: u32,
+    pub block_bytes: u64,
     pub role: StepRole,
     #[schemars(with = "String")]
     pub started_at: Timestamp,
@@ -35,4 +37,27 @@ pub struct StepStats {
     pub backlog: Option<f64>,
     /// Replies that said "try again later".
     pub refusals: Option<u64>,
+}
+
+impl StepStats {
+    /// Several visits to one depth as one step. `None` for no visit.
+    pub fn average(visits: &[&Self]) -> Option<Self> {
+        let mean_of = |figure: fn(&Self) -> Option<f64>| mean(visits.iter().filter_map(|visit| figure(visit)));
+        Some(Self {
+            seconds: visits.iter().map(|visit| visit.seconds).sum(),
+            iops: mean_of(|visit| Some(visit.iops))?,
+            bytes_per_second: mean_of(|visit| Some(visit.bytes_per_second))?,
+            latency_ms: mean_of(|visit| visit.latency_ms),
+            latency_p50_ms: mean_of(|visit| visit.latency_p50_ms),
+            latency_p99_ms: mean_of(|visit| visit.latency_p99_ms),
+            requests_per_second: mean_of(|visit| visit.requests_per_second),
+            rtt_ms: mean_of(|visit| visit.rtt_ms),
+            queue_ms: mean_of(|visit| visit.queue_ms),
+            on_wire: mean_of(|visit| visit.on_wire),
+            queued: mean_of(|visit| visit.queued),
+            backlog: mean_of(|visit| visit.backlog),
+            refusals: visits.iter().filter_map(|visit| visit.refusals).reduce(u64::saturating_add),
+            ..(*visits.first()?).clone()
+        })
+    }
 }

@@ -1,5 +1,13 @@
 //! From the steps so far to the next step or trial, or to a stop. Pure: the engine and the simulator both obey it.
 
+mod depths;
+mod levers;
 mod order;
+pub mod schedule;
+mod series;
+mod trials;
 
+pub use levers::Levers;
 pub use order::{Bounds, MAX_DEPTH, StepOrder};
+pub use series::{Next, SeriesPlan};
+pub use trials::{TrialPlan, Visit};

@@ -6,7 +6,7 @@ pub mod html;
 pub mod json;
 pub mod markdown;
 pub mod plot;
-pub mod rules;
 pub mod redact;
+pub mod rules;
 pub mod terminal;
 pub mod vendor;

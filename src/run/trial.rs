@@ -11,6 +11,8 @@ pub struct Trials {
     pub unavailable: Option<String>,
     /// Whether a bound ended the search before it was settled.
     pub cut_short: bool,
+    /// Settings that the server would not mount with, such as a larger rsize.
+    pub refused: Vec<TrialSettings>,
     /// In the order in which they ran, with the unchanged mount between them.
     pub visits: Vec<Trial>,
 }

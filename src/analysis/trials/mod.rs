@@ -1,0 +1,133 @@
+//! What the trials showed.
+
+mod conclusion;
+pub mod log;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use self::log::{Comparison, TrialLog, smallest_sufficient};
+use super::{Diagnosis, Limit};
+use crate::host::Mount;
+use crate::run::{Pattern, TrialSettings, Trials};
+
+const MANUAL_WAY: &str = "Unmount every mount of this server, mount it with the new setting, run `nfstune sweep` again, \
+    and put the two runs side by side with `nfstune compare`.";
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct TrialsAnalysis {
+    pub status: TrialStatus,
+    /// Why trials were unavailable or incomplete.
+    pub reason: Option<String>,
+    /// How to make the experiment by hand, where trials were unavailable.
+    pub manual: Option<String>,
+    pub results: Vec<TrialResult>,
+    /// The limits in the order in which they were met.
+    pub chain: Vec<String>,
+    /// The smallest change within 5% of the best; `null` where nothing helped.
+    pub chosen: Option<TrialChoice>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TrialStatus {
+    Complete,
+    Incomplete,
+    Unavailable,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct TrialResult {
+    pub settings: TrialSettings,
+    pub pattern: Pattern,
+    pub block_bytes: u64,
+    /// Connections that the private mount really had.
+    pub connections: usize,
+    pub depth: u32,
+    pub bytes_per_second: f64,
+    /// The unchanged mount, just before and after.
+    pub baseline_bytes_per_second: f64,
+    pub ratio: f64,
+    pub on_wire: Option<f64>,
+    pub queued: Option<f64>,
+    pub rtt_ms: Option<f64>,
+    /// What limited this trial.
+    pub limit: Limit,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct TrialChoice {
+    pub settings: TrialSettings,
+    pub bytes_per_second: f64,
+}
+
+impl TrialsAnalysis {
+    /// Judges the trials, and sharpens the sweep's `diagnosis` with what they showed.
+    pub fn of(trials: &Trials, mut log: TrialLog, live: &Mount, diagnosis: &mut Diagnosis) -> Self {
+        for visit in &trials.visits {
+            log.add(visit.settings, log.ladder_of(visit));
+        }
+        let comparisons = log.comparisons();
+        let (streams, direct): (Vec<_>, Vec<_>) = comparisons.iter().partition(|trial| trial.is_stream());
+        conclusion::conclude(diagnosis, &direct, live.stats.xprts.len());
+        let (for_direct, for_stream) = (smallest_sufficient(direct.iter().copied()), smallest_sufficient(streams));
+        let read_ahead_kb = for_stream.and_then(|trial| trial.settings.read_ahead_kb);
+        let chosen = for_direct.or(for_stream).map(|trial| TrialChoice {
+            settings: TrialSettings { read_ahead_kb, ..trial.settings },
+            bytes_per_second: trial.throughput,
+        });
+        let (status, reason) = status(trials, &comparisons, diagnosis);
+        Self {
+            status,
+            reason,
+            manual: trials.unavailable.as_ref().map(|_| MANUAL_WAY.into()),
+            results: comparisons.iter().map(TrialResult::of).collect(),
+            chain: if direct.is_empty() { Vec::new() } else { conclusion::chain(diagnosis, &direct, for_direct) },
+            chosen,
+        }
+    }
+
+    /// For a path that has no NFS mount to copy.
+    pub fn unavailable(trials: &Trials) -> Self {
+        let (status, reason) = (TrialStatus::Unavailable, trials.unavailable.clone());
+        Self { status, reason, manual: None, results: Vec::new(), chain: Vec::new(), chosen: None }
+    }
+}
+
+fn status(trials: &Trials, comparisons: &[Comparison], diagnosis: &Diagnosis) -> (TrialStatus, Option<String>) {
+    let is_clean = |trial: &Comparison| trial.limit != Limit::Inconclusive;
+    let never_clean =
+        |trial: &Comparison| !comparisons.iter().any(|other| other.settings == trial.settings && is_clean(other));
+    match &trials.unavailable {
+        Some(reason) if comparisons.is_empty() => (TrialStatus::Unavailable, Some(reason.clone())),
+        Some(reason) => (TrialStatus::Incomplete, Some(reason.clone())),
+        None if trials.cut_short => (TrialStatus::Incomplete, Some("the run ended before the search did".into())),
+        None if comparisons.iter().any(never_clean) => {
+            (TrialStatus::Incomplete, Some("the unchanged mount's throughput moved by over 10% around a trial".into()))
+        }
+        None if comparisons.is_empty() => {
+            let limit = crate::text::name_of(diagnosis.limit);
+            (TrialStatus::Complete, Some(format!("no setting that may be tried here bears on the verdict {limit}")))
+        }
+        None => (TrialStatus::Complete, None),
+    }
+}
+
+impl TrialResult {
+    fn of(trial: &Comparison) -> Self {
+        Self {
+            settings: trial.settings,
+            pattern: trial.workload.pattern,
+            block_bytes: trial.workload.block_bytes,
+            connections: trial.connections,
+            depth: trial.step.depth,
+            bytes_per_second: trial.throughput,
+            baseline_bytes_per_second: trial.baseline,
+            ratio: trial.ratio(),
+            on_wire: trial.step.on_wire,
+            queued: trial.step.queued,
+            rtt_ms: trial.step.rtt_ms,
+            limit: trial.limit,
+        }
+    }
+}

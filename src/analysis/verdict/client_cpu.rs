@@ -1,0 +1,78 @@
+//! The client's own processors as the limit.
+
+use super::validity::accounted_share;
+use super::{Case, Check, blame, inconclusive};
+use crate::analysis::cpu::CpuUse;
+use crate::analysis::curve::Trend;
+use crate::analysis::ladder::Ladder;
+use crate::analysis::{Cause, Limit};
+use crate::units::{percent, rate};
+
+const SATURATED: f64 = 0.9;
+/// A round trip includes the client's receive work, so a host this busy cannot vouch for it.
+const BUSY: f64 = 0.8;
+
+/// What was saturated near the peak, in words.
+fn saturated_part(ladder: &Ladder) -> Option<String> {
+    let at_top = |part: fn(&CpuUse) -> Option<f64>| ladder.at_top(|visit| part(&visit.cpu));
+    // A core that was as busy before the load came belongs to some other job.
+    let by_the_load = |part: fn(&CpuUse) -> Option<f64>| {
+        let at_first = ladder.visits.first().filter(|first| first.requests == 1).and_then(|first| part(&first.cpu));
+        at_top(part).filter(|share| *share >= SATURATED && at_first.is_none_or(|first| first < share - 0.15))
+    };
+    // A busy thread may only be taking smaller batches. It is the limit once finished reads wait for it.
+    let reads_wait = accounted_share(ladder).is_some_and(|share| share < 0.8);
+    let reader = at_top(|cpu| cpu.reader_wanted).filter(|share| *share >= SATURATED || (reads_wait && *share >= 0.7));
+    let reader = reader.filter(|_| reads_wait || at_top(|cpu| cpu.reader).is_some_and(|share| share >= 0.97));
+    let worker = || at_top(|cpu| cpu.rpc_worker).filter(|share| *share >= SATURATED);
+    reader
+        .map(|share| format!("a reading thread needed a core {} of the time", percent(share)))
+        .or_else(|| worker().map(|share| format!("a kernel RPC worker ran {} of the time", percent(share))))
+        .or_else(|| {
+            by_the_load(|cpu| cpu.kernel_core).map(|s| format!("one core was {} busy in the kernel", percent(s)))
+        })
+        .or_else(|| by_the_load(|cpu| cpu.all_cores).map(|share| format!("the cores were {} busy", percent(share))))
+}
+
+pub fn is_saturated(ladder: &Ladder) -> bool {
+    saturated_part(ladder).is_some()
+}
+
+fn busy_share(ladder: &Ladder) -> Option<f64> {
+    ladder.at_top(|visit| visit.cpu.all_cores).filter(|share| *share >= BUSY)
+}
+
+pub fn is_host_busy(ladder: &Ladder) -> bool {
+    busy_share(ladder).is_some()
+}
+
+pub fn saturation(case: &Case) -> Check {
+    let ladder = case.ladder;
+    match (saturated_part(ladder), &ladder.curve, ladder.at_top(|visit| visit.cpu.all_cores)) {
+        (Some(part), Some(curve), _) => {
+            let summary = format!(
+                "This node's CPU is the limit, at {}: the sweep says nothing against the server.",
+                rate(curve.peak)
+            );
+            let mut diagnosis = blame(Limit::ClientCpu, None, summary, vec![format!("Near the peak, {part}.")]);
+            diagnosis.unknown.push("What the slots, the network and the server could carry.".into());
+            diagnosis.next_step = Some("Free some CPU, or sweep with a larger --block.".into());
+            Check::Blames(diagnosis)
+        }
+        (None, _, Some(share)) if share < BUSY => Check::RulesOut(format!("client CPU ({} busy)", percent(share))),
+        (None, _, None) => Check::CannotTell("The client's CPU times could not be read.".into()),
+        _ => Check::Passes,
+    }
+}
+
+/// Stands before every verdict against the server or the network.
+pub fn busy_host(case: &Case) -> Check {
+    let turned = case.ladder.curve.as_ref().is_some_and(|curve| curve.trend != Trend::Rising);
+    let Some(share) = busy_share(case.ladder).filter(|_| turned) else { return Check::Passes };
+    Check::Blames(inconclusive(
+        Cause::BusyHost,
+        "this node was too busy to tell its own delays from the server's",
+        format!("its cores were {} busy near the peak", percent(share)),
+        "Sweep again when the node is idle, or with a larger --block.",
+    ))
+}

@@ -1,0 +1,159 @@
+//! The next depth of a series: double, refine around the turn, repeat the deciding steps, stop.
+
+use crate::analysis::curve::{PLATEAU_GAIN, Trend};
+use crate::analysis::elasticity::{BELOW_SHARE, Elasticity, SLACK};
+use crate::analysis::ladder::{Ladder, Rung};
+use crate::analysis::steadiness::{self, Fall};
+use crate::analysis::verdict;
+use crate::run::StepRole;
+
+const MOST_REFINEMENTS: usize = 4;
+const MOST_VISITS: usize = 4;
+/// No step goes deeper than one whose reads took this long.
+const DISTRESS_MS: f64 = 3000.0;
+/// Depths within this ratio of each other tell the same.
+const NEAR: f64 = 1.09;
+
+/// Chooses depths in NFS requests.
+pub struct Search<'a> {
+    pub ladder: &'a Ladder,
+    pub most_requests: u32,
+    /// Whether time is too short to visit every doubling.
+    pub hurried: bool,
+}
+
+impl Search<'_> {
+    pub fn next(&self) -> Option<(u32, StepRole)> {
+        let Some(last) = self.ladder.visits.last() else { return Some((1, StepRole::Ladder)) };
+        if last.engine.errors > 0 || (self.ladder.mount.is_some() && last.window.is_none()) {
+            return None;
+        }
+        let deeper = || self.deeper().map(|requests| (requests, StepRole::Ladder));
+        let refine = || self.refinement().map(|requests| (requests, StepRole::Refine));
+        deeper().or_else(refine).or_else(|| self.repeat().map(|requests| (requests, StepRole::Repeat)))
+    }
+
+    /// The nearest number of requests that a step can hold: any number up to a few reads' worth, then whole reads.
+    pub fn reachable(&self, requests: f64) -> u32 {
+        let per_read = f64::from(self.ladder.requests_per_read(self.ladder.workload.block_bytes));
+        let whole_reads = (requests / per_read).round() * per_read;
+        let rounded = if (whole_reads / requests - 1.0).abs() <= 0.06 { whole_reads } else { requests.round() };
+        (rounded as u32).clamp(1, self.most_requests.max(1))
+    }
+
+    fn deeper(&self) -> Option<u32> {
+        let deepest = self.ladder.rungs.last()?;
+        let tried = self.ladder.visits.iter().map(|visit| visit.requests).max()?;
+        let distressed = deepest.refused() || deepest.stats.latency_ms.is_some_and(|ms| ms >= DISTRESS_MS);
+        if distressed || tried > deepest.requests || deepest.requests >= self.most_requests {
+            return None;
+        }
+        // The series must show its own block size, however early one request's worth settled the answer.
+        let per_read = self.ladder.requests_per_read(self.ladder.workload.block_bytes);
+        if self.has_turned(deepest) {
+            return (deepest.requests < per_read).then_some(per_read);
+        }
+        let is_unloaded = self.ladder.curve.as_ref().is_none_or(|curve| curve.last_gain > 0.85);
+        let stride = if self.hurried && is_unloaded && deepest.requests < 64 { 4 } else { 2 };
+        let next = deepest.requests.saturating_mul(stride);
+        Some(if deepest.requests < per_read { next.min(per_read) } else { next.min(self.most_requests) })
+    }
+
+    fn has_turned(&self, deepest: &Rung) -> bool {
+        let Some(curve) = self.ladder.curve.as_ref().filter(|_| self.ladder.rungs.len() >= 3) else { return false };
+        if deepest.gate.is_some() {
+            return deepest.queued() >= 0.4 * deepest.on_wire();
+        }
+        let gain_from = |share: f64| {
+            let earlier = self.ladder.nearest(share * f64::from(deepest.requests));
+            earlier.map_or(f64::MAX, |earlier| deepest.throughput() / earlier.throughput() - 1.0)
+        };
+        let latency_growth = f64::from(deepest.requests) * curve.slope / deepest.throughput();
+        // One more flat doubling guards against noise, and finds a collapse that lies behind the plateau.
+        let looked_further =
+            gain_from(0.25) < 3.0 * PLATEAU_GAIN || deepest.stats.latency_ms.is_some_and(|ms| ms > 800.0);
+        match curve.trend {
+            Trend::Falling => latency_growth > 1.5,
+            Trend::Plateau => looked_further || latency_growth > 16.0 || verdict::is_saturated(self.ladder),
+            Trend::Rising => false,
+        }
+    }
+
+    fn refinement(&self) -> Option<u32> {
+        let done = self.ladder.visits.iter().filter(|visit| visit.stats.role == StepRole::Refine).count();
+        if done >= MOST_REFINEMENTS || self.ladder.mount.is_some() && verdict::is_saturated(self.ladder) {
+            return None;
+        }
+        let deepest = self.ladder.rungs.last()?.requests;
+        let is_new = |requests: &u32| {
+            let ratio_to = |other: u32| f64::from(other.max(*requests)) / f64::from(other.min(*requests).max(1));
+            *requests < deepest && self.ladder.visits.iter().all(|visit| ratio_to(visit.requests) > NEAR)
+        };
+        self.worth_a_look().into_iter().map(|requests| self.reachable(requests)).find(is_new)
+    }
+
+    fn worth_a_look(&self) -> Vec<f64> {
+        let ladder = self.ladder;
+        let between = |low: u32, high: u32| (f64::from(low) * f64::from(high)).sqrt();
+        if let Some(index) = ladder.rungs.iter().position(Rung::refused) {
+            let clean = index.checked_sub(1).map(|clean| ladder.rungs[clean].requests);
+            let wide = clean.filter(|clean| f64::from(ladder.rungs[index].requests) > 1.3 * f64::from(*clean));
+            return wide.map(|clean| between(clean, ladder.rungs[index].requests)).into_iter().collect();
+        }
+        let Some(curve) = &ladder.curve else { return Vec::new() };
+        let knee = curve.peak / curve.slope;
+        let mut depths = Vec::new();
+        if let Some(test) = Elasticity::of(ladder).filter(|test| test.rtt_growth.is_none_or(|growth| growth <= 4.0)) {
+            let ceiling = f64::from(test.gate.ceiling.value);
+            depths.extend([(BELOW_SHARE * ceiling).floor().max(1.0), ceiling]);
+            if test.value > SLACK || !test.measured {
+                return depths;
+            }
+        }
+        match curve.collapse {
+            Some(fall) if fall.high > 1.25 * fall.value => depths.extend([(fall.value * fall.high).sqrt(), knee]),
+            Some(_) => depths.push(knee),
+            // Where --max-depth ended the climb soon after the turn, only a step just under it can show the plateau.
+            None if curve.trend == Trend::Rising && curve.last_gain < 0.7 => {
+                depths.extend(ladder.rungs.last().map(|deepest| f64::from(deepest.requests) / 1.35));
+            }
+            None if curve.trend == Trend::Plateau => depths.push(knee),
+            None => {}
+        }
+        depths
+    }
+
+    fn repeat(&self) -> Option<u32> {
+        let deciding = self.deciding();
+        let unsettled = Elasticity::of(self.ladder).is_some_and(|test| !test.is_settled());
+        let wanted = |rung: &Rung| match rung.visits.len() {
+            visits if unsettled && rung.requests > 1 => MOST_VISITS.max(visits),
+            // A third visit tells one odd window from a lasting change.
+            2 if steadiness::drift(rung).is_some() => 3,
+            _ => 2,
+        };
+        let tries = |rung: &Rung| self.ladder.visits.iter().filter(|visit| visit.requests == rung.requests).count();
+        let pending = deciding.into_iter().filter(|rung| tries(rung) < wanted(rung).min(MOST_VISITS));
+        pending.min_by_key(|rung| tries(rung)).map(|rung| rung.requests)
+    }
+
+    /// The reference depth, and the steps on which the verdict rests, rising.
+    fn deciding(&self) -> Vec<&Rung> {
+        let ladder = self.ladder;
+        let mut rungs: Vec<&Rung> = ladder.rungs.first().into_iter().collect();
+        if ladder.rungs.iter().any(Rung::refused) {
+            // Going back to a depth that the server refuses would only disturb it again.
+            rungs = ladder.rungs.iter().take_while(|rung| !rung.refused()).last().into_iter().collect();
+        } else if let Some(fall) = Fall::of(ladder) {
+            rungs.extend([fall.peak, fall.fallen]);
+        } else if let Some(test) = Elasticity::of(ladder).filter(|test| test.value > SLACK || !test.is_settled()) {
+            rungs.extend(test.below);
+            rungs.extend(ladder.rungs.iter().find(|rung| rung.on_wire() >= 0.93 * test.full.on_wire()));
+        } else if let Some(sufficient) = ladder.curve.as_ref().and_then(|curve| curve.sufficient_depth) {
+            rungs.extend(ladder.rungs.iter().filter(|rung| f64::from(rung.requests) >= sufficient).take(2));
+        } else {
+            rungs.extend(ladder.rungs.iter().rev().take(2).rev());
+        }
+        rungs
+    }
+}

@@ -1,0 +1,161 @@
+//! Which settings to try next: raise the one that the present limit calls for, then find the least that will do.
+
+use crate::advice::Allowance;
+use crate::analysis::curve::SUFFICIENT_SHARE;
+use crate::analysis::trials::log::{Comparison, WORTHWHILE_RATIO, advances, smallest_sufficient};
+use crate::analysis::{Cause, Diagnosis, Limit};
+use crate::host::{Mount, Settings};
+use crate::run::TrialSettings;
+use crate::units::MIB;
+
+const MOST_CONNECTIONS: u32 = 16;
+const MOST_RPC_SLOTS: u32 = 4096;
+const MOST_SESSION_SLOTS: u32 = 1024;
+const READ_AHEADS_KB: [u64; 3] = [1024, 4096, 15_360];
+
+/// The live mount, its diagnosis, and how far trials may go.
+#[derive(Clone, Debug)]
+pub struct Levers {
+    pub live: Mount,
+    pub settings: Settings,
+    pub allowance: Allowance,
+    pub diagnosis: Diagnosis,
+    pub block_bytes: u64,
+}
+
+impl Levers {
+    /// The settings that are worth a direct trial now, best first.
+    pub fn candidates(&self, done: &[&Comparison]) -> Vec<TrialSettings> {
+        let Some(best) = advances(done.iter().copied()).pop() else {
+            let raised = self.raised(TrialSettings::default(), self.diagnosis.limit);
+            return raised.into_iter().chain(self.gentler(TrialSettings::default(), done)).collect();
+        };
+        let server_decides = best.gate.is_some_and(|gate| gate.cause == Some(Cause::ServerGrant));
+        let raised = self.raised(best.settings, if server_decides { Limit::None } else { best.limit });
+        raised.into_iter().chain(self.gentler(best.settings, done)).chain(self.trimmed(done)).collect()
+    }
+
+    /// The read-ahead to try next, for as long as each rise has paid.
+    pub fn next_read_ahead(&self, done: &[&Comparison]) -> Option<TrialSettings> {
+        let clean: Vec<_> = done.iter().filter(|trial| trial.limit != Limit::Inconclusive).collect();
+        let still_gains = match clean.as_slice() {
+            [.., earlier, last] => last.throughput > WORTHWHILE_RATIO * earlier.throughput,
+            _ => true,
+        };
+        let reached_kb = clean.last().map_or(self.live.read_ahead_kb, |trial| trial.settings.read_ahead_kb)?;
+        let read_ahead_kb = READ_AHEADS_KB.into_iter().find(|kb| still_gains && *kb > reached_kb)?;
+        Some(TrialSettings { read_ahead_kb: Some(read_ahead_kb), ..TrialSettings::default() })
+    }
+
+    /// Every setting that a search from a mount with this limit might begin with.
+    pub fn raised(&self, from: TrialSettings, limit: Limit) -> Vec<TrialSettings> {
+        let wider = || {
+            let factor = if from.nconnect.is_some() { 2 } else { 4 };
+            self.with_connections(from, self.connections(from) * factor)
+        };
+        let first = match limit {
+            Limit::RpcSlots => wider().or_else(|| self.with_more_slots(from)),
+            Limit::SessionSlots => self.with_more_session_slots(from),
+            Limit::BeyondClient => wider(),
+            Limit::Network if self.diagnosis.cause != Some(Cause::LinkRate) => wider(),
+            _ => return Vec::new(),
+        };
+        first.into_iter().chain(self.with_larger_requests(from)).collect()
+    }
+
+    fn connections(&self, settings: TrialSettings) -> u32 {
+        settings.nconnect.unwrap_or(self.live.stats.xprts.len() as u32).max(1)
+    }
+
+    fn slots(&self, settings: TrialSettings) -> Option<u32> {
+        settings.rpc_slots.or(self.live.slots_per_connection()).or(self.settings.tcp_max_slot_table_entries)
+    }
+
+    fn with_connections(&self, from: TrialSettings, wanted: u32) -> Option<TrialSettings> {
+        let slots = self.slots(from).filter(|_| !self.live.stats.has_sessions());
+        let share = self.allowance.requests_in_flight.zip(slots);
+        // Where the slots are capped, connections add to them, and this node's share bounds the product.
+        let by_share = share
+            .filter(|(share, slots)| slots * self.connections(from) <= *share)
+            .map(|(share, slots)| share / slots.max(1));
+        let nconnect =
+            [Some(MOST_CONNECTIONS), self.allowance.nconnect, by_share].into_iter().flatten().fold(wanted, u32::min);
+        let spread = share.filter(|_| by_share.is_none()).map(|(share, _)| (share / nconnect.max(1)).max(2));
+        (nconnect > self.connections(from)).then_some(TrialSettings {
+            nconnect: Some(nconnect),
+            rpc_slots: spread.or(from.rpc_slots),
+            ..from
+        })
+    }
+
+    fn with_more_slots(&self, from: TrialSettings) -> Option<TrialSettings> {
+        let now = self.slots(from)?;
+        let by_share = self.allowance.requests_in_flight.map(|share| share / self.connections(from));
+        let bounds = [Some(MOST_RPC_SLOTS), self.allowance.slots_per_connection, by_share];
+        let slots = bounds.into_iter().flatten().fold(now.saturating_mul(2), u32::min);
+        (slots > now).then_some(TrialSettings { rpc_slots: Some(slots), ..from })
+    }
+
+    fn with_more_session_slots(&self, from: TrialSettings) -> Option<TrialSettings> {
+        let now = from.session_slots.or(self.settings.max_session_slots)?;
+        let bounds = [Some(MOST_SESSION_SLOTS), self.allowance.session_slots, self.allowance.requests_in_flight];
+        let slots = bounds.into_iter().flatten().fold(now.saturating_mul(3).max(64), u32::min);
+        (slots > now).then_some(TrialSettings { session_slots: Some(slots), ..from })
+    }
+
+    fn with_larger_requests(&self, from: TrialSettings) -> Option<TrialSettings> {
+        let now = from.rsize_bytes.or(self.live.stats.rsize())?;
+        let rsize = self.block_bytes.next_power_of_two().min(self.allowance.rsize_bytes.unwrap_or(MIB)).min(MIB);
+        (rsize > now).then_some(TrialSettings { rsize_bytes: Some(rsize), ..from })
+    }
+
+    /// Halfway to a number of connections that made the server throttle.
+    fn gentler(&self, from: TrialSettings, done: &[&Comparison]) -> Option<TrialSettings> {
+        let throttled = done.iter().filter(|trial| trial.limit == Limit::ServerThrottle);
+        let too_many = throttled.filter_map(|trial| trial.settings.nconnect).min()?;
+        self.with_connections(from, self.connections(from).midpoint(too_many))
+    }
+
+    /// Smaller values of the chosen settings that should still come within 5% of the best.
+    fn trimmed(&self, done: &[&Comparison]) -> Vec<TrialSettings> {
+        let Some(chosen) = smallest_sufficient(done.iter().copied()) else { return Vec::new() };
+        let best = done.iter().filter(|trial| trial.helps()).map(|trial| trial.throughput).fold(0.0, f64::max);
+        let (settings, wanted) = (chosen.settings, SUFFICIENT_SHARE * best);
+        let fewer_connections = settings.nconnect.and_then(|now| {
+            let alike = |trial: &&&Comparison| TrialSettings { nconnect: Some(now), ..trial.settings } == settings;
+            let short = done
+                .iter()
+                .filter(alike)
+                .filter(|trial| trial.limit != Limit::Inconclusive && trial.throughput < wanted);
+            let short = short
+                .map(|trial| (self.connections(trial.settings), trial.throughput))
+                .filter(|(count, _)| *count < now);
+            let live = (self.connections(TrialSettings::default()), chosen.baseline);
+            let (count, throughput) = short.max_by_key(|(count, _)| *count).unwrap_or(live);
+            // Each connection adds at most what those before it gave; the 3% allows for noise in that figure.
+            let least = ((f64::from(count) * wanted / throughput * 0.97).ceil() as u32).max(count + 1);
+            (least < now).then_some(TrialSettings { nconnect: Some(least), ..settings })
+        });
+        // The knee, with room for a soft bend; or the server's grant, where that came first.
+        let knee = best / self.diagnosis.request_bytes.unwrap_or(f64::MAX)
+            * self.diagnosis.unloaded_latency_ms.unwrap_or(0.0)
+            / 1000.0;
+        let grant = chosen
+            .gate
+            .filter(|_| chosen.limit == Limit::SessionSlots)
+            .map(|gate| f64::from(gate.ceiling.value) * 1.02);
+        let needed = grant.unwrap_or(1.15 * knee).ceil() as u32;
+        let fewer = |now: u32, floor: Option<u32>, needed: u32| {
+            Some(needed.next_multiple_of(8)).filter(|n| *n < now && Some(*n) > floor)
+        };
+        let session_slots = settings.session_slots.and_then(|now| fewer(now, self.settings.max_session_slots, needed));
+        let per_connection = needed.div_ceil(self.connections(settings));
+        let rpc_slots =
+            settings.rpc_slots.and_then(|now| fewer(now, self.slots(TrialSettings::default()), per_connection));
+        let fewer_slots = [
+            session_slots.map(|slots| TrialSettings { session_slots: Some(slots), ..settings }),
+            rpc_slots.map(|slots| TrialSettings { rpc_slots: Some(slots), ..settings }),
+        ];
+        fewer_connections.into_iter().chain(fewer_slots.into_iter().flatten()).collect()
+    }
+}

@@ -1,0 +1,123 @@
+//! One series' plan: a search or a fixed list of depths, turned into steps that fit the budget.
+
+use std::time::Duration;
+
+use super::StepOrder;
+use super::depths::Search;
+use crate::analysis::gate::Gate;
+use crate::analysis::ladder::Ladder;
+use crate::analysis::statistics::largest;
+use crate::run::{Pattern, SeriesEnd, StepRole, Workload};
+
+/// The search stops at this many requests unless `--max-depth`, or a higher slot cap, calls for more.
+pub const DEFAULT_MAX_DEPTH: u32 = 1024;
+/// Patterns with a thread for each unit of depth stop here.
+pub const DEFAULT_MAX_THREADS: u32 = 64;
+
+const WINDOW: Duration = Duration::from_millis(700);
+const SHORTEST_WINDOW: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Debug)]
+pub struct SeriesPlan {
+    /// Run exactly these depths, in this order, in place of the search.
+    pub depths: Option<Vec<u32>>,
+    pub step_time: Option<Duration>,
+    /// The user's `--max-depth`.
+    pub max_depth: Option<u32>,
+    /// The most that the engine can hold on these files.
+    pub engine_max_depth: u32,
+    pub budget: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    Step(Workload, StepOrder),
+    Stop(SeriesEnd),
+}
+
+impl SeriesPlan {
+    /// `elapsed` counts from the start of this series.
+    pub fn next(&self, ladder: &Ladder, elapsed: Duration) -> Next {
+        let chosen = match &self.depths {
+            Some(depths) => self.listed(depths, ladder),
+            None if ladder.workload.pattern == Pattern::Buffered => self.listed(&[1], ladder),
+            None if ladder.visits.last().is_some_and(|visit| visit.rate_limited) => {
+                return Next::Stop(SeriesEnd::MaxRate);
+            }
+            None => self.search(ladder),
+        };
+        let Some((workload, depth, role)) = chosen else {
+            let held_back = ladder.visits.iter().any(|visit| visit.rate_limited);
+            return Next::Stop(if held_back { SeriesEnd::MaxRate } else { SeriesEnd::Finished });
+        };
+        let order = self.order(ladder, depth, role, self.budget.saturating_sub(elapsed));
+        let requests = depth.saturating_mul(ladder.requests_per_read(workload.block_bytes));
+        let needed = order.stagger + 2 * expected_latency(ladder, requests) + order.shortest_window;
+        if order.time_left < needed { Next::Stop(SeriesEnd::Budget) } else { Next::Step(workload, order) }
+    }
+
+    /// The deepest step that the search may run, in application reads.
+    pub fn deepest(&self, ladder: &Ladder) -> u32 {
+        let cap =
+            ladder.mount.as_ref().and_then(Gate::configured).map_or(0, |gate| gate.ceiling.value.saturating_mul(2));
+        let requests = if cap <= super::MAX_DEPTH { cap.max(DEFAULT_MAX_DEPTH) } else { DEFAULT_MAX_DEPTH };
+        let by_default = match ladder.workload.pattern {
+            Pattern::Sequential | Pattern::Random => {
+                requests.div_ceil(ladder.requests_per_read(ladder.workload.block_bytes))
+            }
+            Pattern::Buffered => 1,
+            Pattern::Mmap | Pattern::SmallFiles => DEFAULT_MAX_THREADS,
+        };
+        self.max_depth.unwrap_or(by_default).min(self.engine_max_depth)
+    }
+
+    fn listed(&self, depths: &[u32], ladder: &Ladder) -> Option<(Workload, u32, StepRole)> {
+        let depth = (*depths.get(ladder.visits.len())?).min(self.engine_max_depth);
+        let seen = ladder.visits.iter().any(|visit| visit.stats.depth == depth);
+        Some((ladder.workload, depth, if seen { StepRole::Repeat } else { StepRole::Ladder }))
+    }
+
+    fn search(&self, ladder: &Ladder) -> Option<(Workload, u32, StepRole)> {
+        let per_read = ladder.requests_per_read(ladder.workload.block_bytes);
+        let deepest = self.deepest(ladder);
+        let step_length = self.step_time.unwrap_or_default() + 7 * expected_latency(ladder, 1);
+        let search =
+            Search { ladder, most_requests: deepest.saturating_mul(per_read), hurried: 20 * step_length > self.budget };
+        let (requests, role) = search.next()?;
+        if requests % per_read == 0 {
+            return Some((ladder.workload, requests / per_read, role));
+        }
+        // Reads of one request each can hold what whole reads cannot, but never more of them than --max-depth.
+        if requests <= self.max_depth.unwrap_or(u32::MAX).min(self.engine_max_depth) {
+            return Some((Workload { block_bytes: ladder.request_bytes(), ..ladder.workload }, requests, role));
+        }
+        Some((ladder.workload, requests.div_ceil(per_read), role))
+    }
+
+    pub(super) fn order(&self, ladder: &Ladder, depth: u32, role: StepRole, time_left: Duration) -> StepOrder {
+        let window = (self.budget / 40).clamp(SHORTEST_WINDOW, WINDOW);
+        let window = match (role, ladder.workload.pattern) {
+            (_, Pattern::Buffered) => (3 * WINDOW).min(self.budget / 4).max(SHORTEST_WINDOW),
+            (StepRole::Ladder, _) => window,
+            _ => window * 3 / 2,
+        };
+        let stagger =
+            expected_latency(ladder, 1).min(self.step_time.unwrap_or(Duration::MAX) / 4).min(Duration::from_secs(1));
+        StepOrder {
+            depth,
+            role,
+            stagger,
+            window: self.step_time,
+            shortest_window: self.step_time.unwrap_or(window),
+            time_left,
+        }
+    }
+}
+
+/// Little's law, on the hope that throughput doubles again.
+fn expected_latency(ladder: &Ladder, requests: u32) -> Duration {
+    let unloaded_seconds = ladder.unloaded_latency_ms().unwrap_or(0.0) / 1000.0;
+    let best = largest(ladder.rungs.iter().map(|rung| rung.throughput() / ladder.request_bytes() as f64));
+    let loaded_seconds = best.map_or(0.0, |per_second| f64::from(requests) / (2.0 * per_second));
+    Duration::try_from_secs_f64(unloaded_seconds.max(loaded_seconds).min(3600.0)).unwrap_or_default()
+}
