@@ -49,8 +49,8 @@ impl Sampler {
         }
         let sample = self.source.sample(self.mount.as_ref());
         let threads = self.threads(board);
-        let edge = self.edge(board);
         board.recording.store(true, Relaxed);
+        let edge = self.edge(board);
         let (at, monotonic_us) = (Timestamp::now(), edge.totals.elapsed_us);
         (Sample { at, monotonic_us, mountstats: self.entry(&edge), threads, ..sample }, edge.totals)
     }
