@@ -15,7 +15,7 @@ from pathlib import Path
 
 from . import LabError, cache, debian, initramfs, kernel
 
-# Emulated `rep movsb` copies a byte at a time, so a CPU model without it moves data several times faster.
+# Emulated `rep movsb` copies a byte at a time, so the CPU model is one on which Linux avoids it.
 HARDWARE = "-accel tcg -cpu Nehalem,+rdrand -smp 2 -m 3072 -nodefaults -display none -no-reboot -serial stdio".split()
 KERNEL_LINE = (
     "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=reliable no_timer_check cryptomgr.notests"

@@ -79,10 +79,16 @@ set_module() {
 
 set_read_ahead() { echo "$1" >"/sys/class/bdi/$(findmnt -rno MAJ:MIN "${2:-$MNT}")/read_ahead_kb"; }
 
+# Two CPUs that take packets off the wire reorder them. TCP reports that as it does loss, and 6.1's soft RDMA hangs.
+wire_keep_order() { echo 1 | tee /sys/class/net/{eth0,wire0}/queues/rx-0/rps_cpus >/dev/null; }
+
 # rdma_start CREDITS serves soft RDMA at $WIRE.
 rdma_start() {
   echo "$1" >/proc/sys/sunrpc/svc_rdma/max_requests
+  # On 6.1 a server thread waits for its reply to be acknowledged, so each credit needs a thread.
+  echo $(($1 + 8)) >/proc/fs/nfsd/threads
   [[ ! -e /sys/class/infiniband/rxe0 ]] || return 0
+  wire_keep_order
   rdma link add rxe0 type rxe netdev eth0
   rdma link add rxe1 type rxe netdev wire0
   echo 'rdma 20049' >/proc/fs/nfsd/portlist
@@ -148,10 +154,14 @@ lab_reset() {
 }
 
 # wire_netem NETEM_ARGUMENT... acts on the replies that come from $WIRE.
-wire_netem() { tc qdisc replace dev wire0 root netem limit 100000 "$@"; }
+wire_netem() {
+  wire_keep_order
+  tc qdisc replace dev wire0 root netem limit 100000 "$@"
+}
 
 # wire_speed MBIT limits the wire's rate. A veth always reports 10 Gbit/s, so its sysfs file is covered.
 wire_speed() {
+  wire_keep_order
   tc qdisc replace dev wire0 root tbf rate "$1mbit" burst 128k limit 64m
   echo "$1" >/run/eth0-speed
   mount --bind /run/eth0-speed /sys/class/net/eth0/speed
@@ -205,6 +215,17 @@ on_host_root() {
   # shellcheck disable=SC2016
   unshare --mount bash -ec 'for folder in proc sys dev mnt run; do mount --rbind "/$folder" "/host/$folder"; done
     exec chroot /host "$@"' - "$@"
+}
+
+reads_exceed() { (($(awk '$1 == "READ:" { sum += $2 } END { print sum + 0 }' /proc/self/mountstats) > $1)); }
+
+no_nfstune_left() { ! grep -qsx nfstune /proc/[0-9]*/comm; }
+
+# Prints what a trial must leave as it was.
+host_state() {
+  hostname
+  grep -H . /sys/module/{sunrpc,nfs}/parameters/*slot* /sys/class/bdi/0:*/read_ahead_kb
+  cat /proc/self/mountinfo
 }
 
 # Prints what any change to the export would alter.

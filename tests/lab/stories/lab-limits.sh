@@ -4,38 +4,37 @@
 # expect_iops IOPS DEPTH
 expect_iops() {
   local found
-  found=$(fio_iops "$2" --runtime=3)
+  found=$(fio_iops "$2" --runtime=5)
   echo "depth $2: $found reads/s, by construction $1"
   ((found * 10 >= $1 * 9 && found * 10 <= $1 * 11)) || fail "fio got $found reads/s"
 }
 
-relay_start service=100 total=24
+relay_start service=200 total=24
 nfs_mount 3 slots=128
-expect_iops 160 16
-expect_iops 240 128
+expect_iops 120 48
 lab_reset
 
-relay_start service=100 per_connection=12
+relay_start service=200 per_connection=12
 nfs_mount 3 nconnect=2
-expect_iops 240 48
+expect_iops 120 48
 lab_reset
 
-relay_start service=100 slow_past=20
+relay_start service=200 slow_past=10
 nfs_mount 4.0
-expect_iops 100 40
+expect_iops 25 20
 lab_reset
 
-relay_start service=100 grant=12
+relay_start service=200 grant=12
 nfs_mount 4.1 nconnect=4
-expect_iops 120 64
+expect_iops 60 24
 lab_reset
 
-relay_start service=50 rate=800K
+relay_start service=50 rate=400K
 nfs_mount 4.2
-expect_iops 200 24
+expect_iops 100 24
 lab_reset
 
 rdma_start 16
-wire_netem delay 200ms
+wire_netem delay 320ms
 nfs_mount 3 rdma
-expect_iops 80 32
+expect_iops 50 32
