@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use jiff::tz::Offset;
+use jiff::{Timestamp, civil};
 
 pub const KIB: u64 = 1 << 10;
 pub const MIB: u64 = 1 << 20;
@@ -53,6 +55,25 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     let duration = duration.context("not a length of time; write it like 500ms, 30s, 5m or 2h")?;
     ensure!(!duration.is_zero() && duration <= LONGEST_TIME, "a length of time must be over zero and under ten years");
     Ok(duration)
+}
+
+/// Reads a moment: RFC 3339, seconds since 1970, `+30s` from now, or a time of today in UTC.
+pub fn parse_moment(text: &str, now: Timestamp) -> Option<Timestamp> {
+    let text = text.trim();
+    if let Some(delay) = text.strip_prefix('+') {
+        return now.checked_add(parse_duration(delay).ok()?).ok();
+    }
+    if let Ok(seconds) = text.trim_start_matches('@').parse::<f64>() {
+        // A small number is more likely a delay without its `+` than a moment in 1970.
+        return Timestamp::from_millisecond((seconds * 1000.0) as i64).ok().filter(|_| seconds > 1e9);
+    }
+    let today = |time: civil::Time| Offset::UTC.to_datetime(now).date().to_datetime(time);
+    let in_utc = || {
+        text.parse::<civil::DateTime>()
+            .or_else(|_| text.parse().map(today))
+            .and_then(|civil| Offset::UTC.to_timestamp(civil))
+    };
+    text.parse().or_else(|_| in_utc()).ok()
 }
 
 fn split_number(text: &str) -> Option<(f64, String)> {
@@ -164,6 +185,15 @@ mod tests {
         assert_eq!(parse_duration("5M").unwrap(), Duration::from_secs(300));
         assert_eq!(parse_duration("1.5").unwrap(), Duration::from_millis(1500));
         assert!(parse_duration("0s").is_err());
+    }
+
+    #[test]
+    fn a_moment_may_be_written_in_five_ways() {
+        let now: Timestamp = "2030-01-31T13:59:30Z".parse().unwrap();
+        for text in ["2030-01-31T15:00:00+01:00", "2030-01-31 14:00", "14:00", "+30s", "@1896098400"] {
+            assert_eq!(parse_moment(text, now).unwrap().to_string(), "2030-01-31T14:00:00Z", "{text}");
+        }
+        assert_eq!(parse_moment("30", now), None);
     }
 
     #[test]

@@ -2,12 +2,15 @@
 
 pub mod advice_flags;
 mod compare;
+mod conclude;
+mod demo;
 pub mod exit;
 mod fit;
 pub mod output;
 mod prepare;
 mod report;
 mod rules;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -34,17 +37,21 @@ Exit codes: 0 done; 1 a gate or verify failed; 2 error; 3 inconclusive under a g
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Sweep(Box<sweep::Args>),
     Prepare(prepare::Args),
     Report(report::Args),
     Compare(compare::Args),
     Fit(fit::Args),
     Rules(rules::Args),
+    Demo(demo::Args),
     #[command(name = crate::measure::WORKER_SUBCOMMAND, hide = true)]
     Worker,
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
+        Command::Sweep(args) => sweep::run(*args),
+        Command::Demo(args) => demo::run(args),
         Command::Prepare(args) => prepare::run(args),
         Command::Worker => crate::measure::serve().map(|()| Exit::Done),
         Command::Report(args) => report::run(args),

@@ -93,17 +93,17 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     match args.file() {
         Some(file) => {
-            files::write_atomically(file, render(&assessment, args.format(), Style::PLAIN)?.as_bytes())?;
+            files::write_atomically(file, render(&assessment, &args, Style::PLAIN)?.as_bytes())?;
             output::tell(&format!("Wrote {}", file.display()));
         }
-        None => output::print(render(&assessment, args.format(), output::style())?)?,
+        None => output::print(render(&assessment, &args, output::style())?)?,
     }
     Ok(args.gates.judge(Some(&assessment.analysis.diagnosis), &assessment.findings))
 }
 
-fn render(assessment: &Assessment, format: Format, _style: Style) -> Result<String> {
-    Ok(match format {
-        Format::Text => assessment.analysis.diagnosis.summary.clone() + "\n",
+fn render(assessment: &Assessment, args: &Args, style: Style) -> Result<String> {
+    Ok(match args.format() {
+        Format::Text => crate::report::terminal::render(assessment, Some(&args.run), style),
         Format::Markdown => markdown::render(&vendor::document(assessment)),
         Format::Html => html::render(&vendor::document(assessment)),
         Format::Json => output::json(&RunJson::of(assessment))?,

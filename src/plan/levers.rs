@@ -47,8 +47,21 @@ impl Levers {
         Some(TrialSettings { read_ahead_kb: Some(read_ahead_kb), ..TrialSettings::default() })
     }
 
-    /// Every setting that a search from a mount with this limit might begin with.
-    pub fn raised(&self, from: TrialSettings, limit: Limit) -> Vec<TrialSettings> {
+    /// The first trial of each setting that this mount's verdicts could call for.
+    pub fn possible_trials(&self) -> Vec<(Limit, TrialSettings)> {
+        let (from, version) = (TrialSettings::default(), self.live.stats.version.as_ref());
+        let may_have_sessions = version.is_none() || self.live.stats.has_sessions();
+        let gates = [(Limit::RpcSlots, !self.live.stats.has_sessions()), (Limit::SessionSlots, may_have_sessions)];
+        let limits =
+            gates.into_iter().filter(|(_, applies)| *applies).map(|(limit, _)| limit).chain([Limit::BeyondClient]);
+        let mut trials: Vec<_> =
+            limits.flat_map(|limit| self.raised(from, limit).into_iter().map(move |raised| (limit, raised))).collect();
+        let more_slots = self.with_more_slots(from).filter(|_| !self.live.stats.has_sessions());
+        trials.extend(more_slots.map(|raised| (Limit::RpcSlots, raised)).filter(|trial| !trials.contains(trial)));
+        trials
+    }
+
+    fn raised(&self, from: TrialSettings, limit: Limit) -> Vec<TrialSettings> {
         let wider = || {
             let factor = if from.nconnect.is_some() { 2 } else { 4 };
             self.with_connections(from, self.connections(from) * factor)

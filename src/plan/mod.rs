@@ -3,6 +3,7 @@
 mod depths;
 mod levers;
 mod order;
+pub mod preview;
 pub mod schedule;
 mod series;
 mod trials;

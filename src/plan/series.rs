@@ -71,6 +71,13 @@ impl SeriesPlan {
         self.max_depth.unwrap_or(by_default).min(self.engine_max_depth)
     }
 
+    /// Drops the next depth of a fixed plan.
+    pub fn skip(&mut self, ladder: &Ladder) {
+        if let Some(depths) = self.depths.as_mut().filter(|depths| depths.len() > ladder.visits.len()) {
+            depths.remove(ladder.visits.len());
+        }
+    }
+
     fn listed(&self, depths: &[u32], ladder: &Ladder) -> Option<(Workload, u32, StepRole)> {
         let depth = (*depths.get(ladder.visits.len())?).min(self.engine_max_depth);
         let seen = ladder.visits.iter().any(|visit| visit.stats.depth == depth);

@@ -101,3 +101,18 @@ impl<'a> MountJson<'a> {
         }
     }
 }
+
+/// Any other result, under the `schema` and `kind` that all of them begin with.
+#[derive(Serialize, JsonSchema)]
+pub struct Tagged<'a, T> {
+    schema: u32,
+    kind: &'static str,
+    #[serde(flatten)]
+    result: &'a T,
+}
+
+impl<'a, T> Tagged<'a, T> {
+    pub fn new(kind: &'static str, result: &'a T) -> Self {
+        Self { schema: SCHEMA, kind, result }
+    }
+}

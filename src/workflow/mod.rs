@@ -4,3 +4,5 @@ pub mod fit;
 pub mod report;
 
 pub mod rules;
+pub mod saving;
+pub mod sweep;

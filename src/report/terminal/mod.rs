@@ -3,5 +3,13 @@
 pub mod compare;
 pub mod fit;
 mod page;
+pub mod preview;
+pub mod sweep;
+pub mod verdict;
 
 pub use page::{Page, Style};
+
+/// The result of a sweep or of a watched job. `saved_as` is the run's file, for the commands to type next.
+pub fn render(assessment: &crate::advice::Assessment, saved_as: Option<&std::path::Path>, style: Style) -> String {
+    sweep::render(assessment, saved_as, style)
+}

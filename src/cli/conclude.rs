@@ -1,0 +1,35 @@
+//! The end of a command that measured: save, print, and choose the exit code.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::exit::{Exit, Gates};
+use super::output;
+use crate::advice::{Adviser, Assessment};
+use crate::report::json::RunJson;
+use crate::report::terminal;
+use crate::run::Run;
+use crate::workflow::saving;
+
+/// A run that cannot be saved is still printed, and one that cannot be assessed is still saved.
+pub fn conclude(mut run: Run, adviser: &Adviser, file: Option<&Path>, json: bool, gates: &Gates) -> Result<Exit> {
+    run.advice_flags = adviser.flags.clone();
+    let saved = file.map(|file| saving::save(&run, file).map(|()| file)).transpose();
+    let assessment = adviser.assess(run)?;
+    let printed = print(&assessment, saved.as_ref().ok().copied().flatten(), json);
+    if let Some(failure) = &assessment.run.failure {
+        output::tell(&format!("nfstune: {failure}"));
+    }
+    saved?;
+    printed?;
+    let judged = || gates.judge(Some(&assessment.analysis.diagnosis), &assessment.findings);
+    Ok(Exit::of_unfinished(assessment.run.outcome).unwrap_or_else(judged))
+}
+
+fn print(assessment: &Assessment, saved_as: Option<&Path>, json: bool) -> Result<()> {
+    if json {
+        return output::print_json(&RunJson::of(assessment));
+    }
+    output::print(terminal::render(assessment, saved_as, output::style()))
+}

@@ -1,0 +1,49 @@
+//! `nfstune demo`.
+
+use anyhow::Result;
+
+use super::advice_flags::AdviceArgs;
+use super::exit::{Exit, Gates};
+use super::output;
+use crate::report::json::RunJson;
+use crate::report::terminal;
+use crate::run::store;
+use crate::workflow::saving;
+
+const RECORDING: &str = include_str!("../../fixtures/v1/sweep.json");
+
+const EXAMPLES: &str = "\
+Examples:
+  nfstune demo                                                      What a result looks like
+  nfstune demo -o demo.json && nfstune report demo.json -o demo.html   A run to try the other commands on";
+
+/// Analyse a bundled recording of a mount capped at 128 slots; it measures nothing
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Save the recording as a run
+    #[arg(short, long, value_name = "RUN")]
+    output: Option<std::path::PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    advice: AdviceArgs,
+    #[command(flatten)]
+    gates: Gates,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let assessment = args.advice.adviser()?.assess(store::parse(RECORDING)?)?;
+    let file = args.output.as_deref().map(saving::destination).transpose()?;
+    file.as_deref().map(|file| saving::save(&assessment.run, file)).transpose()?;
+    if args.json {
+        output::tell(terminal::sweep::RECORDING_NOTICE);
+        let mut json = RunJson::of(&assessment);
+        json.recording = true;
+        output::print_json(&json)?;
+    } else {
+        output::print(terminal::sweep::render_recording(&assessment, file.as_deref(), output::style()))?;
+    }
+    Ok(args.gates.judge(Some(&assessment.analysis.diagnosis), &assessment.findings))
+}

@@ -1,0 +1,161 @@
+//! `nfstune sweep`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+
+use super::advice_flags::AdviceArgs;
+use super::conclude::conclude;
+use super::exit::{Exit, Gates};
+use super::output;
+use crate::measure::Halt;
+use crate::plan::schedule::{self, Slots};
+use crate::plan::{Bounds, MAX_DEPTH};
+use crate::report::json::Tagged;
+use crate::report::terminal;
+use crate::run::Pattern;
+use crate::units::{self, MIB};
+use crate::workflow::saving;
+use crate::workflow::sweep::{self, Progress, Request};
+
+const LARGEST_BLOCK_BYTES: u64 = 64 * MIB;
+const SLOT_LENGTH: Duration = Duration::from_secs(10);
+
+const EXAMPLES: &str = "\
+Examples:
+  nfstune sweep /data -o run.json                 Three series, a verdict and advice; no root
+  sudo nfstune sweep /data --block 1M --trial     Measure the advice on private mounts
+  sudo nfstune sweep nas:/export                  On a node that has mounted nothing yet
+  nfstune sweep /data --block 1M --expect 10GB/s  Exit 1 on a slow node";
+
+/// Measure reads at rising depth, name the limit, and advise
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A file, a folder or a mount point; or HOST:/EXPORT, which needs root and includes trials
+    path: PathBuf,
+    /// Run one series with reads of this size; repeatable [default: 1 MiB sequential, 4 KiB random, a buffered stream]
+    #[arg(long, value_name = "SIZE", value_delimiter = ',', value_parser = parse_block)]
+    block: Vec<u64>,
+    /// Read this way; repeatable [default: sequential from 128 KiB up, else random]
+    #[arg(long, value_delimiter = ',')]
+    pattern: Vec<Pattern>,
+    /// Also measure other settings, on private read-only mounts; needs root
+    #[arg(long)]
+    trial: bool,
+    /// Mount options for HOST:/EXPORT, such as vers=3,rsize=262144
+    #[arg(long, value_name = "OPTIONS")]
+    options: Option<String>,
+    /// Save the run, for `report`, `patch`, `compare` and `fleet`; %h is the host's name
+    #[arg(short, long, value_name = "RUN")]
+    output: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Keep at most N reads outstanding [default: 1024 requests, or twice a slot cap]
+    #[arg(long, value_name = "N", value_parser = depth_parser(), help_heading = "Bounds")]
+    max_depth: Option<u32>,
+    /// End within this time [default: 60s for each series and 55s for trials; most need far less]
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration, help_heading = "Bounds")]
+    budget: Option<Duration>,
+    /// Read at most this much in all
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size, help_heading = "Bounds")]
+    max_bytes: Option<u64>,
+    /// Never read faster than this, such as 2GB/s
+    #[arg(long, value_name = "RATE", value_parser = units::parse_rate, help_heading = "Bounds")]
+    max_rate: Option<f64>,
+    /// Show the plan, and read nothing
+    #[arg(long, help_heading = "Bounds")]
+    dry_run: bool,
+    /// Run exactly these depths, such as 1,8,64
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = depth_parser(), help_heading = "Fixed plan")]
+    depths: Option<Vec<u32>>,
+    /// Measure each step for this long [default: until it is steady; 10s with --start-at]
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration, help_heading = "Fixed plan")]
+    step_time: Option<Duration>,
+    /// Begin at this moment, so that many nodes keep in step: RFC 3339, seconds since 1970, HH:MM[:SS] in UTC, or +30s
+    #[arg(long, value_name = "TIME", value_parser = parse_start, help_heading = "Fixed plan")]
+    start_at: Option<Timestamp>,
+    #[command(flatten)]
+    advice: AdviceArgs,
+    #[command(flatten)]
+    gates: Gates,
+}
+
+fn depth_parser() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=MAX_DEPTH.into())
+}
+
+fn parse_block(text: &str) -> Result<u64> {
+    let bytes = units::parse_size(text)?;
+    ensure!((512..=LARGEST_BLOCK_BYTES).contains(&bytes), "a block must be from 512 bytes to 64 MiB, such as 4k or 1M");
+    Ok(bytes)
+}
+
+fn parse_start(text: &str) -> Result<Timestamp> {
+    units::parse_moment(text, Timestamp::now())
+        .context("not a moment; write it like 2030-01-31T14:00:00Z, 14:00 or +30s")
+}
+
+impl Args {
+    fn request(&self) -> Result<Request> {
+        if let Some((deepest, most)) = self.depths.iter().flatten().max().zip(self.max_depth) {
+            ensure!(*deepest <= most, "--depths goes to {deepest}, past --max-depth {most}; change one of them");
+        }
+        let slot_length = self.step_time.unwrap_or(SLOT_LENGTH);
+        let slots = self.start_at.filter(|_| self.depths.is_some()).map(|start| Slots { start, length: slot_length });
+        let request = Request {
+            path: self.path.clone(),
+            options: self.options.clone(),
+            workloads: schedule::workloads(&self.block, &self.pattern),
+            depths: self.depths.clone(),
+            step_time: slots.map(|slots| slots.length).or(self.step_time),
+            start_at: self.start_at,
+            slots,
+            max_depth: self.max_depth,
+            budget: self.budget,
+            bounds: Bounds { max_bytes: self.max_bytes, max_bytes_per_second: self.max_rate },
+            trial: self.trial,
+        };
+        ensure!(
+            self.options.is_none() || request.export().is_some(),
+            "--options is for HOST:/EXPORT; a path keeps its mount's own"
+        );
+        Ok(request)
+    }
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let (request, adviser) = (args.request()?, args.advice.adviser()?);
+    if args.dry_run {
+        return match sweep::dry_run::preview(&request, &adviser) {
+            Ok(preview) if args.json => output::print_json(&Tagged::new("plan", &preview)).map(|()| Exit::Done),
+            Ok(preview) => output::print(terminal::preview::render(&preview, output::style())).map(|()| Exit::Done),
+            Err(halt) => halted(halt),
+        };
+    }
+    let file = args.output.as_deref().map(saving::destination).transpose()?;
+    match sweep::sweep(&request, &adviser, &mut tell) {
+        Ok(run) => conclude(run, &adviser, file.as_deref(), args.json, &args.gates),
+        Err(halt) => halted(halt),
+    }
+}
+
+fn halted(halt: Halt) -> Result<Exit> {
+    match Exit::of_unfinished(sweep::outcome_of(&halt)) {
+        Some(exit) if exit != Exit::Error => Ok(exit),
+        _ => bail!("{halt}"),
+    }
+}
+
+fn tell(progress: Progress) {
+    output::tell(&match progress {
+        Progress::Note(note) => note.to_owned(),
+        Progress::Series(workload) => format!("Sweeping {workload}"),
+        Progress::Trial(settings, _) if settings.is_unchanged() => "Trial baseline".to_owned(),
+        Progress::Trial(settings, workload) => format!("Trial with {settings}, {workload}"),
+        Progress::Step(step) => terminal::sweep::progress_line(step),
+    });
+}

@@ -1,0 +1,70 @@
+//! The lower half of a result: evidence, findings and the change, cut to fit a screen.
+
+use super::{Page, Style};
+use crate::advice::{Advice, Assessment, Severity};
+use crate::text::{name_of, sentence};
+use crate::units::rate;
+
+pub const MOST_LINES: usize = 35;
+/// Entries that each section may show, at most.
+const FULL_DETAIL: usize = 6;
+
+/// Draws with less and less detail, from 6 down to 0, until the page fits [`MOST_LINES`].
+pub fn fitted(style: Style, draw: impl Fn(&mut Page, usize)) -> String {
+    let mut page = Page::new(style);
+    for detail in (0..=FULL_DETAIL).rev() {
+        page = Page::new(style);
+        draw(&mut page, detail);
+        if page.height() <= MOST_LINES {
+            break;
+        }
+    }
+    page.finish()
+}
+
+/// At most `detail` entries for each section, and always one. The changes are never cut.
+pub fn add(page: &mut Page, assessment: &Assessment, detail: usize) {
+    let Assessment { analysis, findings, advice, .. } = assessment;
+    let (diagnosis, most) = (&analysis.diagnosis, detail.max(1));
+    page.labelled("Evidence", diagnosis.evidence.iter().take(most + 1));
+    if !diagnosis.ruled_out.is_empty() {
+        page.labelled("Ruled out", [sentence(&diagnosis.ruled_out.join("; "))]);
+    }
+    page.labelled("Unknown", diagnosis.unknown.iter().take(most));
+
+    let is_shown = |(index, severity): (usize, Severity)| index < detail && (severity > Severity::Info || detail > 2);
+    let shown = findings.iter().enumerate().take_while(|(index, finding)| is_shown((*index, finding.severity))).count();
+    let mut lines: Vec<String> =
+        findings[..shown].iter().map(|f| format!("{}: {}", name_of(f.severity), f.message)).collect();
+    if shown < findings.len() {
+        let ids: Vec<&str> = findings[shown..].iter().map(|finding| finding.id.as_str()).collect();
+        lines.push(format!("{}{} (see --json)", if shown > 0 { "Also " } else { "" }, ids.join(", ")));
+    }
+    page.labelled("Findings", lines);
+    if detail > 0 {
+        page.gap();
+    }
+    add_advice(page, advice, detail);
+}
+
+fn add_advice(page: &mut Page, advice: &Advice, detail: usize) {
+    let mut lines = Vec::new();
+    for change in &advice.changes {
+        let from = change.from.as_ref().map(|from| format!("{from} -> ")).unwrap_or_default();
+        let reason = if detail > 1 { format!(" {}", sentence(&change.reason)) } else { String::new() };
+        lines.push(format!("{} {from}{} ({}).{reason}", change.setting, change.to, name_of(change.basis)));
+    }
+    lines.extend(
+        advice.expected_bytes_per_second.map(|expected| format!("Expect {}, as a trial measured.", rate(expected))),
+    );
+    let mut timings: Vec<&str> = advice.changes.iter().map(|change| change.takes_effect.as_str()).collect();
+    timings.sort_unstable();
+    timings.dedup();
+    lines.extend(timings.iter().map(|timing| sentence(&format!("takes effect {timing}"))));
+    page.labelled("Change", lines);
+    if let Some(options) = &advice.mount_options {
+        page.command("Options", options);
+    }
+    let label = if advice.changes.is_empty() { "Advice" } else { "Note" };
+    page.labelled(label, advice.notes.iter().take(detail.max(advice.changes.is_empty().into())));
+}

@@ -1,0 +1,50 @@
+//! Saving a run without hanging, since `-o` may lie on the very mount that has stalled.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::files;
+use crate::run::{Outcome, Run, store};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+/// For a run that has already waited for its server, or that was told to end.
+const SHORT_PATIENCE: Duration = Duration::from_secs(3);
+
+/// The file that `-o` names on this host, once it is known to be writable.
+pub fn destination(pattern: &Path) -> Result<PathBuf> {
+    let hostname = nix::unistd::gethostname().context("cannot read the host's name")?;
+    let path = store::expand_host(pattern, &hostname.to_string_lossy());
+    within(PATIENCE, &path, files::check_writable)?;
+    Ok(path)
+}
+
+/// Where `path` fails, the error names a copy in the temporary folder, so that the measurement is not lost.
+pub fn save(run: &Run, path: &Path) -> Result<()> {
+    let json = store::to_json(run)?;
+    let patience = if run.outcome == Outcome::Complete { PATIENCE } else { SHORT_PATIENCE };
+    let contents = json.clone();
+    within(patience, path, move |path| files::write_atomically(path, contents.as_bytes())).map_err(
+        |error| match rescue(&json) {
+            Ok(copy) => anyhow!("{error:#}. The run is in {} instead", copy.display()),
+            Err(_) => error,
+        },
+    )
+}
+
+fn rescue(json: &str) -> Result<PathBuf> {
+    let copy = tempfile::Builder::new().prefix("nfstune-run-").suffix(".json").tempfile()?;
+    std::fs::write(&copy, json)?;
+    Ok(copy.into_temp_path().keep()?)
+}
+
+/// A thread that waits on NFS can be killed, so one that is left behind does not hold up the exit.
+fn within(patience: Duration, path: &Path, task: impl FnOnce(&Path) -> Result<()> + Send + 'static) -> Result<()> {
+    let (sender, receiver) = mpsc::channel();
+    let owned = path.to_owned();
+    std::thread::Builder::new().spawn(move || sender.send(task(&owned)))?;
+    let hung = |_| anyhow!("cannot write {}: its file system does not answer; save to a local disk", path.display());
+    receiver.recv_timeout(patience).map_err(hung)?
+}

@@ -1,0 +1,198 @@
+//! `sweep`: open the path, run each series as the planner says, then the trials.
+
+pub mod dry_run;
+mod trials;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use crate::advice::Adviser;
+use crate::analysis::StepStats;
+use crate::analysis::ladder::Ladder;
+use crate::host::Host;
+use crate::measure::{self, Bench, Halt, Reader, Subject};
+use crate::plan::schedule::{self, Slots};
+use crate::plan::{Bounds, Next, SeriesPlan};
+use crate::run::{Kind, Outcome, Run, Series, SeriesEnd, TrialSettings, Workload};
+
+/// The flags of a sweep, checked.
+#[derive(Debug)]
+pub struct Request {
+    pub path: PathBuf,
+    /// Mount options for `HOST:/EXPORT`.
+    pub options: Option<String>,
+    pub workloads: Vec<Workload>,
+    pub depths: Option<Vec<u32>>,
+    pub step_time: Option<Duration>,
+    pub start_at: Option<Timestamp>,
+    pub slots: Option<Slots>,
+    pub max_depth: Option<u32>,
+    pub budget: Option<Duration>,
+    pub bounds: Bounds,
+    pub trial: bool,
+}
+
+/// What is worth telling while a sweep runs.
+pub enum Progress<'a> {
+    Note(&'a str),
+    Series(Workload),
+    Trial(TrialSettings, Workload),
+    Step(&'a StepStats),
+}
+
+impl Request {
+    /// The path, if it has the form `HOST:/EXPORT`. Looking for a file of that name could hang.
+    pub fn export(&self) -> Option<&str> {
+        let is_export =
+            |text: &&str| text.split_once(":/").is_some_and(|(host, _)| !host.is_empty() && !host.contains('/'));
+        self.path.to_str().filter(is_export)
+    }
+
+    fn subject(&self, settings: TrialSettings) -> Subject {
+        match self.export() {
+            Some(export) => Subject::Export { export: export.into(), options: self.options.clone(), settings },
+            None => Subject::Path(self.path.clone()),
+        }
+    }
+
+    fn with_trials(&self) -> bool {
+        self.trial || self.export().is_some()
+    }
+
+    /// `None` for a fixed plan, which takes the time that it takes.
+    fn total_budget(&self) -> Option<Duration> {
+        let by_default = schedule::default_budget(&self.workloads, self.with_trials());
+        let long_steps = self.step_time.map_or(Duration::ZERO, |step| step * 30 * self.workloads.len() as u32);
+        self.budget.or(Some(by_default + long_steps).filter(|_| self.depths.is_none()))
+    }
+
+    fn series_plan(&self, engine_max_depth: u32, budget: Duration) -> SeriesPlan {
+        let (depths, step_time, max_depth) = (self.depths.clone(), self.step_time, self.max_depth);
+        SeriesPlan { depths, step_time, max_depth, engine_max_depth, budget }
+    }
+}
+
+/// Fails only where there is no run to show: once the path is open, a halt becomes the run's outcome.
+pub fn sweep(request: &Request, adviser: &Adviser, tell: &mut dyn FnMut(Progress)) -> Result<Run, Halt> {
+    let bench = Bench::new(request.bounds)?;
+    for restored in measure::restore_from_journal()? {
+        tell(Progress::Note(&restored));
+    }
+    let reader = bench.open(&request.subject(TrialSettings::default()), &request.workloads)?;
+    let mut run = Run::begin(Kind::Sweep, reader.capture(), reader.target().clone(), Timestamp::now());
+    run.command_line = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    run.start_at = request.start_at;
+    let host = Host::parse(&run.host);
+    let mut sweep =
+        Sweep { request, adviser, bench: &bench, reader, host, run, began: Instant::now(), next_slot: 0, tell };
+    let ending = sweep.measure();
+    let mut run = sweep.run;
+    run.ended_at = Timestamp::now();
+    if let Err(halt) = ending {
+        run.outcome = outcome_of(&halt);
+        run.failure = matches!(run.outcome, Outcome::Stalled | Outcome::Failed).then(|| halt.to_string());
+    }
+    Ok(run)
+}
+
+pub fn outcome_of(halt: &Halt) -> Outcome {
+    match halt {
+        Halt::Interrupted => Outcome::Interrupted,
+        Halt::Terminated => Outcome::Terminated,
+        Halt::Stalled(_) => Outcome::Stalled,
+        Halt::MaxBytes | Halt::Budget | Halt::Unavailable(_) | Halt::Failed(_) => Outcome::Failed,
+    }
+}
+
+struct Sweep<'a> {
+    request: &'a Request,
+    adviser: &'a Adviser,
+    bench: &'a Bench,
+    reader: Reader<'a>,
+    host: Host,
+    run: Run,
+    began: Instant,
+    next_slot: u32,
+    tell: &'a mut dyn FnMut(Progress),
+}
+
+impl Sweep<'_> {
+    fn measure(&mut self) -> Result<(), Halt> {
+        let mount = self.host.mount_of(&self.run.target);
+        if let Some(caution) = mount.and_then(|mount| self.adviser.caution(&self.host, mount)) {
+            (self.tell)(Progress::Note(&caution));
+        }
+        if let Some(start) = self.request.start_at {
+            (self.tell)(Progress::Note(&format!("The first step begins at {start:.0}.")));
+            self.bench.wait_until(start)?;
+            (self.began, self.run.started_at) = (Instant::now(), Timestamp::now());
+        }
+        let mut ladders = Vec::new();
+        for (index, workload) in self.request.workloads.iter().enumerate() {
+            if let Some(obstacle) = self.reader.obstacle(*workload) {
+                (self.tell)(Progress::Note(&format!("Skipping {workload}: {obstacle}")));
+                continue;
+            }
+            let budget = schedule::share_of_first(
+                &self.request.workloads[index..],
+                self.request.with_trials(),
+                self.time_left(),
+            );
+            ladders.push(self.series(*workload, budget)?);
+        }
+        if self.request.with_trials() { self.trials(ladders) } else { Ok(()) }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.request.total_budget().unwrap_or(Duration::from_secs(u32::MAX.into())).saturating_sub(self.began.elapsed())
+    }
+
+    fn series(&mut self, workload: Workload, budget: Duration) -> Result<Ladder, Halt> {
+        (self.tell)(Progress::Series(workload));
+        let mut plan = self.request.series_plan(self.reader.max_depth(workload), budget);
+        let mut ladder = Ladder::new(workload, self.host.mount_of(&self.run.target), &self.host.settings);
+        let (began, bench, slots, next_slot) = (Instant::now(), self.bench, self.request.slots, &mut self.next_slot);
+        let next = |ladder: &Ladder| loop {
+            let (Some(slots), Next::Step(workload, order)) = (slots, plan.next(ladder, began.elapsed())) else {
+                return Ok(plan.next(ladder, began.elapsed()));
+            };
+            bench.wait_until(slots.opening(*next_slot))?;
+            *next_slot += 1;
+            match slots.fit(order, *next_slot - 1, Timestamp::now()) {
+                Some(order) => return Ok(Next::Step(workload, order)),
+                None => plan.skip(ladder),
+            }
+        };
+        let (series, ending) = climb(&mut self.reader, &mut ladder, next, self.tell);
+        self.run.series.push(series);
+        ending.map(|()| ladder)
+    }
+}
+
+/// Runs the steps that `next` orders, then rests. The finished steps come back whatever ended them.
+fn climb(
+    reader: &mut Reader,
+    ladder: &mut Ladder,
+    mut next: impl FnMut(&Ladder) -> Result<Next, Halt>,
+    tell: &mut dyn FnMut(Progress),
+) -> (Series, Result<(), Halt>) {
+    let (workload, mut steps) = (ladder.workload, Vec::new());
+    let mut run_steps = || loop {
+        let step = match next(ladder)? {
+            Next::Stop(end) => return Ok(end),
+            Next::Step(workload, order) => match reader.step(workload, &order) {
+                Err(Halt::Budget) => return Ok(SeriesEnd::Budget),
+                Err(Halt::MaxBytes) => return Ok(SeriesEnd::MaxBytes),
+                step => step?,
+            },
+        };
+        ladder.add(&step);
+        steps.push(step);
+        ladder.visits.last().inspect(|visit| tell(Progress::Step(&visit.stats)));
+    };
+    let ending = run_steps();
+    let end = *ending.as_ref().unwrap_or(&SeriesEnd::CutShort);
+    (Series { workload, steps, end }, ending.and_then(|_| reader.rest()))
+}

@@ -1,0 +1,110 @@
+//! The trials after a sweep: each on a private mount, between two visits to the run's own.
+
+use std::time::{Duration, Instant};
+
+use super::{Progress, Sweep, climb};
+use crate::analysis::ladder::Ladder;
+use crate::analysis::trials::log::TrialLog;
+use crate::analysis::{self, Limit};
+use crate::host::Mount;
+use crate::measure::{self, Halt, Subject};
+use crate::plan::{Levers, TrialPlan, Visit};
+use crate::run::{Pattern, Series, SeriesEnd, Trial, Trials};
+
+pub const NOT_NFS: &str = "the path is not on NFS, so there is no mount option to try";
+
+impl Sweep<'_> {
+    pub(super) fn trials(&mut self, ladders: Vec<Ladder>) -> Result<(), Halt> {
+        let live = self.host.mount_of(&self.run.target).cloned();
+        let mut trials = Trials {
+            unavailable: live.as_ref().map_or(Some(NOT_NFS.into()), measure::trial_obstacle),
+            ..Trials::default()
+        };
+        let ending = match live.filter(|_| trials.unavailable.is_none()).and_then(|live| self.trial_plan(live, ladders))
+        {
+            Some(plan) => self.search(&plan, &mut trials),
+            None => Ok(()),
+        };
+        trials.cut_short |= ending.is_err();
+        self.run.trials = Some(trials);
+        ending
+    }
+
+    fn trial_plan(&self, live: Mount, mut ladders: Vec<Ladder>) -> Option<TrialPlan> {
+        let analysis = analysis::analyse(&self.run);
+        let held_back =
+            analysis.series.iter().find(|s| s.pattern == Pattern::Buffered && s.diagnosis.limit == Limit::ReadAhead);
+        let lead = ladders.swap_remove(analysis.lead?);
+        let allowance = self.adviser.allowance(&self.host, &live);
+        let (settings, block_bytes) = (self.host.settings.clone(), lead.workload.block_bytes);
+        Some(TrialPlan {
+            stream: held_back.map(|series| series.workload()),
+            series: self.request.series_plan(self.reader.max_depth(lead.workload), self.time_left()),
+            levers: Levers { live, settings, allowance, diagnosis: analysis.diagnosis, block_bytes },
+            lead,
+        })
+    }
+
+    fn search(&mut self, plan: &TrialPlan, trials: &mut Trials) -> Result<(), Halt> {
+        let mut log = TrialLog::new(&plan.levers.live, &self.host.settings, plan.lead.unloaded_rtt_ms());
+        let mut baseline_time = Duration::ZERO;
+        while let Some(visit) = plan.next(&log, &trials.refused) {
+            let began = Instant::now();
+            // A trial is worth nothing without the baseline after it.
+            let reserve = if visit.settings.is_unchanged() { Duration::ZERO } else { baseline_time * 3 / 2 };
+            if self.time_left() <= 2 * reserve {
+                trials.cut_short = true;
+                break;
+            }
+            (self.tell)(Progress::Trial(visit.settings, visit.workload));
+            let (trial, ladder, ending) = match self.visit(plan, &log, &visit, self.time_left().saturating_sub(reserve))
+            {
+                Ok(visited) => visited,
+                Err(Halt::Unavailable(why)) if visit.settings.rsize_bytes.is_some() => {
+                    (self.tell)(Progress::Note(&why));
+                    trials.refused.push(visit.settings);
+                    continue;
+                }
+                Err(Halt::Unavailable(why)) => {
+                    trials.unavailable = Some(why);
+                    break;
+                }
+                Err(halt) => return Err(halt),
+            };
+            trials.cut_short |= trial.series.end != SeriesEnd::Finished;
+            let measured_nothing = trial.series.steps.is_empty();
+            trials.visits.push(trial);
+            ending?;
+            log.add(visit.settings, ladder);
+            if visit.settings.is_unchanged() {
+                baseline_time = began.elapsed();
+            }
+            if measured_nothing || (trials.cut_short && visit.settings.is_unchanged()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(
+        &mut self,
+        plan: &TrialPlan,
+        log: &TrialLog,
+        visit: &Visit,
+        budget: Duration,
+    ) -> Result<(Trial, Ladder, Result<(), Halt>), Halt> {
+        let (began, Visit { settings, workload, .. }) = (Instant::now(), *visit);
+        let subject =
+            Subject::Trial { live: plan.levers.live.clone().into(), target: self.run.target.clone(), settings };
+        let subject = if self.run.target.private_mount { self.request.subject(settings) } else { subject };
+        let mut private = (!settings.is_unchanged()).then(|| self.bench.open(&subject, &[workload])).transpose()?;
+        let view = private.as_ref().map(|reader| (reader.capture(), reader.target().clone()));
+        let mut trial =
+            Trial { settings, private: view, series: Series { workload, steps: Vec::new(), end: SeriesEnd::CutShort } };
+        let mut ladder = log.ladder_of(&trial);
+        let next = |ladder: &Ladder| Ok(plan.next_step(visit, ladder, budget.saturating_sub(began.elapsed())));
+        let (series, ending) = climb(private.as_mut().unwrap_or(&mut self.reader), &mut ladder, next, self.tell);
+        trial.series = series;
+        Ok((trial, ladder, ending))
+    }
+}
