@@ -4,3 +4,4 @@ pub mod support;
 
 mod fit;
 mod prepare;
+mod rules;

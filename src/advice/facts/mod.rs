@@ -143,3 +143,38 @@ impl Facts {
         self.0[id.group][id.index].as_ref()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEADING: &str = "## Facts\n";
+
+    fn tables() -> String {
+        let row = |fact: &Fact| format!("| `{}` | {} | {} |\n", fact.name, text::name_of(fact.kind()), fact.about);
+        let table = |(title, facts): &(&str, &[Fact])| {
+            format!(
+                "\n### {title}\n\n| Fact | Kind | Meaning |\n|---|---|---|\n{}",
+                facts.iter().map(row).collect::<String>()
+            )
+        };
+        GROUPS.iter().map(table).collect()
+    }
+
+    #[test]
+    fn the_manual_lists_every_fact() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md");
+        let manual = std::fs::read_to_string(path).unwrap();
+        let expected = format!("{}{HEADING}{}", manual.split_once(HEADING).unwrap().0, tables());
+        if std::env::var_os("NFSTUNE_UPDATE").is_some() {
+            std::fs::write(path, &expected).unwrap();
+        }
+        let written = std::fs::read_to_string(path).unwrap();
+        assert!(written == expected, "docs/rules.md is stale; run `NFSTUNE_UPDATE=1 cargo test --lib manual`");
+    }
+
+    #[test]
+    fn no_two_facts_share_a_name() {
+        assert_eq!(all().map(|fact| fact.name).collect::<std::collections::BTreeSet<_>>().len(), all().count());
+    }
+}
