@@ -4,7 +4,7 @@ profiles:
     aliases: [efs, amazon-efs]
     detect: "'.efs.' in server and '.amazonaws.com' in server or 'amazon efs' in implementation"
     # How a mount by efs-utils looks, and any other relay on this node.
-    resembles: export == '127.0.0.1:/' and version == '4.1' and port >= 20000
+    resembles: proxy and version == '4.1'
     limits:
       nconnect: 1
       rate_per_client: 1500 * 1024 ** 2

@@ -119,9 +119,9 @@ fn request_of(subject: &Subject) -> Option<(f64, f64)> {
         let sound = diagnosis.limit != Limit::Inconclusive && diagnosis.operation != Operation::Metadata;
         return diagnosis.request_bytes.zip(diagnosis.unloaded_latency_ms).filter(|_| sound);
     }
-    let read = subject.stats()?.read().filter(|read| read.ops > 0 && read.rtt_ms <= read.execute_ms)?;
+    let read = subject.stats()?.read().filter(|read| read.ops > 0 && !read.has_wrapped())?;
     // The counted bytes include RPC headers.
-    let rsize = subject.options().and_then(|options| options.number("rsize")).unwrap_or(u64::MAX);
+    let rsize = subject.stats()?.rsize().unwrap_or(u64::MAX);
     Some(((read.bytes_received / read.ops).min(rsize) as f64, read.rtt_ms as f64 / read.ops as f64))
 }
 

@@ -102,6 +102,7 @@ fn a_broken_rule_names_the_file_the_line_and_the_cause() {
         ("< 262144\"", "<\"", 4, "not a valid expression"),
         ("severity: error", "severity: fatal", 3, "fatal"),
         ("message:", "mesage:", 5, "mesage"),
+        ("message: rsize is", "message:", 5, "double quotes"),
         ("| size", "| sise", 5, "no format `sise`"),
         ("setting: rsize", "setting: rsze", 6, "did you mean `rsize`"),
         ("to: 262144", "to: 4;reboot", 6, "whole number"),

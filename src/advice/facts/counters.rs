@@ -42,7 +42,7 @@ fn mean_backlog(subject: &Subject) -> Option<f64> {
 }
 
 fn metadata_share(subject: &Subject) -> Option<f64> {
-    let operations = &subject.stats()?.operations;
+    let operations = Some(&subject.stats()?.operations).filter(|all| !all.values().any(OpCounters::has_wrapped))?;
     let data_ms: f64 = DATA_OPERATIONS.iter().filter_map(|name| operations.get(*name)).map(|op| op.rtt_ms as f64).sum();
     Some(1.0 - data_ms / total(subject, |op| op.rtt_ms)?)
 }

@@ -7,6 +7,8 @@ mod mount;
 mod run;
 mod server;
 
+use std::cell::OnceCell;
+
 use anyhow::{Context, Result};
 use minijinja::Value;
 use serde::Serialize;
@@ -130,17 +132,19 @@ impl FactId {
     }
 }
 
-/// The value of every fact, for one subject.
-#[derive(Debug)]
-pub struct Facts(Vec<Vec<Option<Value>>>);
+/// The facts of one subject, each worked out when a rule first asks for it.
+pub struct Facts<'a> {
+    subject: Subject<'a>,
+    values: Vec<Vec<OnceCell<Option<Value>>>>,
+}
 
-impl Facts {
-    pub fn of(subject: &Subject) -> Self {
-        Self(GROUPS.iter().map(|(_, facts)| facts.iter().map(|fact| fact.observe(subject)).collect()).collect())
+impl<'a> Facts<'a> {
+    pub fn of(subject: &Subject<'a>) -> Self {
+        Self { subject: *subject, values: GROUPS.iter().map(|(_, facts)| vec![OnceCell::new(); facts.len()]).collect() }
     }
 
     pub fn get(&self, id: FactId) -> Option<&Value> {
-        self.0[id.group][id.index].as_ref()
+        self.values[id.group][id.index].get_or_init(|| id.fact().observe(&self.subject)).as_ref()
     }
 }
 

@@ -39,27 +39,16 @@ impl Condition {
     }
 
     pub fn holds(&self, facts: &Facts) -> bool {
-        self.truth(facts) == Some(true)
+        self.is_known_to_be(true, facts)
     }
 
-    fn truth(&self, facts: &Facts) -> Option<bool> {
-        match self {
-            Self::Any(parts) => Self::decided_by(true, parts, facts),
-            Self::All(parts) => Self::decided_by(false, parts, facts),
-            Self::Not(inner) => inner.truth(facts).map(|truth| !truth),
-            Self::Test(expression) => expression.value(facts).map(|value| value.is_true()),
+    fn is_known_to_be(&self, truth: bool, facts: &Facts) -> bool {
+        let agrees = |part: &Self| part.is_known_to_be(truth, facts);
+        match (self, truth) {
+            (Self::Any(parts), true) | (Self::All(parts), false) => parts.iter().any(agrees),
+            (Self::Any(parts), false) | (Self::All(parts), true) => parts.iter().all(agrees),
+            (Self::Not(inner), _) => inner.is_known_to_be(!truth, facts),
+            (Self::Test(expression), _) => expression.value(facts).is_some_and(|value| value.is_true() == truth),
         }
-    }
-
-    /// One part that is `decisive` settles the whole; otherwise every part must be known.
-    fn decided_by(decisive: bool, parts: &[Self], facts: &Facts) -> Option<bool> {
-        let mut all_known = true;
-        for part in parts {
-            match part.truth(facts) {
-                Some(truth) if truth == decisive => return Some(decisive),
-                truth => all_known &= truth.is_some(),
-            }
-        }
-        all_known.then_some(!decisive)
     }
 }

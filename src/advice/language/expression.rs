@@ -1,6 +1,6 @@
 //! One expression over facts, checked when it is loaded and compiled once.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use minijinja::{Environment, UndefinedBehavior, Value};
@@ -30,6 +30,14 @@ pub struct Expression {
     facts: Vec<FactId>,
     /// The fact, where the expression is only its name.
     alone: Option<FactId>,
+    /// A node's thousands of mounts are mostly alike, so the last answer usually stands.
+    last: Mutex<Option<Evaluation>>,
+}
+
+#[derive(Debug)]
+struct Evaluation {
+    inputs: Vec<Value>,
+    value: Option<Value>,
 }
 
 impl Expression {
@@ -46,7 +54,7 @@ impl Expression {
         // A dry run shows a fault now, and not on the day that the rule should fire.
         compiled.eval(Value::from_pairs(facts.iter().map(|fact| (fact.name(), fact.example())))).map_err(explain)?;
         let alone = facts.first().copied().filter(|_| words.len() == 1);
-        Ok(Self { compiled, facts, alone })
+        Ok(Self { compiled, facts, alone, last: Mutex::default() })
     }
 
     /// `None` where it names a fact that was not observed, or has no value, as after a division by zero.
@@ -54,9 +62,19 @@ impl Expression {
         if let Some(fact) = self.alone {
             return facts.get(fact).cloned();
         }
-        let known: Option<Vec<_>> =
-            self.facts.iter().map(|fact| Some((fact.name(), facts.get(*fact)?.clone()))).collect();
-        let value = self.compiled.eval(Value::from_pairs(known?)).ok()?;
+        self.facts.iter().all(|fact| facts.get(*fact).is_some()).then_some(())?;
+        let inputs = || self.facts.iter().filter_map(|fact| facts.get(*fact));
+        let mut last = self.last.lock().ok()?;
+        if !last.as_ref().is_some_and(|last| inputs().eq(&last.inputs)) {
+            let inputs: Vec<Value> = inputs().cloned().collect();
+            *last = Some(Evaluation { value: self.evaluate(&inputs), inputs });
+        }
+        last.as_ref()?.value.clone()
+    }
+
+    fn evaluate(&self, inputs: &[Value]) -> Option<Value> {
+        let named = self.facts.iter().map(|fact| fact.name()).zip(inputs.iter().cloned());
+        let value = self.compiled.eval(Value::from_pairs(named)).ok()?;
         (!value.is_undefined() && as_number(&value).is_none_or(f64::is_finite)).then_some(value)
     }
 

@@ -5,14 +5,14 @@ use crate::advice::facts::Facts;
 use crate::advice::subject::Subject;
 use crate::advice::testing::Node;
 
-fn facts() -> Facts {
+fn with_facts<T>(test: impl FnOnce(&Facts) -> T) -> T {
     let mut node = Node::new("vers=3,rsize=32768,hard");
     node.mount.read_ahead_kb = None;
-    Facts::of(&Subject::new(&node.host, Some(&node.mount), None))
+    test(&Facts::of(&Subject::new(&node.host, Some(&node.mount), None)))
 }
 
 fn holds(source: &str) -> bool {
-    Condition::parse(source).unwrap().holds(&facts())
+    with_facts(|facts| Condition::parse(source).unwrap().holds(facts))
 }
 
 fn fault(source: &str) -> String {
@@ -82,6 +82,6 @@ fn a_slip_is_explained() {
 #[test]
 fn text_shows_figures_in_their_units() {
     let template = Template::parse("{{ rsize | size }},\n {{ rsize / 2 }}, {{ read_ahead_kb }}").unwrap();
-    assert_eq!(template.render(&facts()), "32 KiB, 16384, unknown");
-    assert_eq!(template.render_known(&facts()), None);
+    assert_eq!(with_facts(|facts| template.render(facts)), "32 KiB, 16384, unknown");
+    assert_eq!(with_facts(|facts| template.render_known(facts)), None);
 }

@@ -8,12 +8,13 @@ use super::{ProfileText, RuleText};
 use crate::{text, units};
 
 const LARGEST_FILE_BYTES: u64 = units::MIB;
+const LONGEST_CAUSE: usize = 300;
 
 /// Text that remembers its line.
 pub type Field = Spanned<String>;
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a mapping with `rules:`, `profiles:` or `disable:`")]
+#[serde(default, deny_unknown_fields)]
 pub struct RuleFile {
     pub rules: Vec<RuleText>,
     pub profiles: Vec<ProfileText>,
@@ -33,8 +34,9 @@ impl Origin<'_> {
             let line = error.location().map_or(1, |at| at.line());
             let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-            let cause: String = cause.chars().take(300).collect();
-            anyhow!("{}:{line}: {cause}; `nfstune rules show small-rsize` prints a file to start from", self.0)
+            let cause: String = cause.chars().take(LONGEST_CAUSE).collect();
+            let text = yaml.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+            anyhow!("{}:{line}: {cause}; {}", self.0, next_step(text))
         })
     }
 
@@ -60,4 +62,14 @@ impl Origin<'_> {
             Ok(())
         })
     }
+}
+
+/// What to do about a line that YAML cannot read.
+fn next_step(line: &str) -> &'static str {
+    let value = line.split_once(": ").map_or("", |(_, value)| value.trim());
+    let misread = value.starts_with("{{") || (value.starts_with('\'') && !value.ends_with('\''));
+    if misread || (value.contains(": ") && !value.starts_with(['{', '"'])) {
+        return "put the whole value in double quotes";
+    }
+    "a file holds `rules:`, `profiles:` or `disable:`, and `nfstune rules show small-rsize` prints one to start from"
 }
