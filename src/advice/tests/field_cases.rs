@@ -22,6 +22,7 @@ fn sharing(mount_points: &[&str], fstab: &str) -> Node {
 fn series(pattern: Pattern, limit: Limit, bytes_per_second: f64) -> SeriesAnalysis {
     let step = StepStats {
         depth: 1,
+        block_bytes: 1 << 20,
         role: StepRole::Ladder,
         started_at: jiff::Timestamp::UNIX_EPOCH,
         seconds: 1.0,
