@@ -2,7 +2,7 @@
 rules:
   - id: double-rpc-slots
     when: limit == 'rpc_slots'
-    unless: trial_rate or configured_nconnect >= 2 * connections and configured_nconnect <= 16 and kernel_has_nconnect
+    unless: trial_nconnect or trial_slots or configured_nconnect >= 2 * connections and configured_nconnect <= 16 and kernel_has_nconnect
     message: >-
       Lets up to twice the {{ ceiling }} requests through. What lies behind the gate is unknown, so no gain is promised.
     change: { setting: requests_in_flight, to: "{{ ceiling * 2 }}" }
@@ -23,7 +23,7 @@ rules:
 
   - id: double-session-slots
     when: limit == 'session_slots' and cause == 'client_setting'
-    unless: trial_rate
+    unless: trial_session_slots
     message: Lets up to twice the {{ ceiling }} requests into the session, if the server grants them. No gain is promised.
     change: { setting: nfs.max_session_slots, to: "{{ ceiling * 2 }}" }
     otherwise: >-
@@ -45,7 +45,7 @@ rules:
 
   - id: double-rdma-connections
     when: limit == 'rdma_credits'
-    unless: trial_rate
+    unless: trial_nconnect
     message: The server grants credits for each connection, so twice the connections let twice the requests through.
     change: { setting: nconnect, to: "{{ connections * 2 }}" }
     source: RFC 8166, section 3.3.1
@@ -74,7 +74,7 @@ rules:
 
   - id: spread-over-bond
     when: limit == 'network' and cause == 'bond_member'
-    unless: trial_rate
+    unless: trial_nconnect
     message: >-
       A connection uses one of the bond's ports. More connections can use the others, if both the bond and the switch hash
       on TCP ports (layer3+4).
@@ -156,7 +156,7 @@ rules:
     source: nfs(5)
 
   - id: raise-read-ahead
-    when: limit == 'read_ahead' and read_ahead_kb < 32768 or buffered_share < 0.25 and read_ahead_kb < 1024
+    when: limit == 'read_ahead' and read_ahead_kb < 32768 or buffered_limit == 'read_ahead' and read_ahead_kb < 4096
     unless: read_ahead_kb < advised_read_ahead_kb
     message: Lets one plain stream keep more reads in flight. Jobs that read at random may fetch more than they use.
     change: { setting: read_ahead_kb, to: "{{ max(max(15 * rsize / 1024, 4096), 2 * read_ahead_kb) }}" }

@@ -40,9 +40,7 @@ pub fn value_in(trial: &TrialSettings, setting: Setting) -> Option<u64> {
 /// A trial of one way to more concurrency speaks for the others too.
 fn was_tried(subject: &Subject, setting: Setting) -> bool {
     let alike = |other: &Setting| *other == setting || (other.is_concurrency() && setting.is_concurrency());
-    let results = subject.analysis().and_then(|analysis| analysis.trials.as_ref()).map(|trials| &trials.results);
-    let mut results = results.into_iter().flatten();
-    results.any(|result| Setting::all().filter(alike).any(|other| value_in(&result.settings, other).is_some()))
+    subject.trials().any(|result| Setting::all().filter(alike).any(|other| value_in(&result.settings, other).is_some()))
 }
 
 fn may_widen_untried(subject: &Subject, setting: Setting) -> bool {

@@ -4,7 +4,7 @@ use super::gates::Gates;
 use super::rules::Server;
 use super::setting::Setting;
 use super::{Allowance, Basis};
-use crate::analysis::{Analysis, Diagnosis, Limit, TrialChoice};
+use crate::analysis::{Analysis, Diagnosis, Limit, TrialChoice, TrialResult};
 use crate::host::config::Configured;
 use crate::host::{Host, Mount, MountOptions, MountStats};
 use crate::run::Run;
@@ -81,6 +81,12 @@ impl<'a> Subject<'a> {
 
     pub fn choice(&self) -> Option<&'a TrialChoice> {
         self.analysis()?.trials.as_ref()?.chosen.as_ref()
+    }
+
+    /// The trials that nothing disturbed.
+    pub fn trials(&self) -> impl Iterator<Item = &'a TrialResult> {
+        let trials = self.analysis().and_then(|analysis| analysis.trials.as_ref());
+        trials.into_iter().flat_map(|trials| &trials.results).filter(|result| result.limit != Limit::Inconclusive)
     }
 
     pub fn is_throttled(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Fact, flag, list, number, text};
 use crate::advice::subject::Subject;
-use crate::analysis::SeriesAnalysis;
+use crate::analysis::{Limit, SeriesAnalysis};
 use crate::run::Pattern;
 use crate::text::name_of;
 
@@ -28,6 +28,7 @@ pub const FACTS: &[Fact] = &[
     }),
     number("safe_depth", "The sufficient depth, held under the collapse", |s| s.safe_depth()),
     number("peak_rate", "Peak throughput, in bytes a second", |s| s.diagnosis()?.peak_bytes_per_second),
+    text("buffered_limit", "The verdict on one buffered stream", |s| Some(name_of(buffered(s)?.diagnosis.limit))),
     number("buffered_share", "One buffered stream's throughput over the direct peak", buffered_share),
     number("gated_block", "Bytes in a read of a lesser series that a gate in the client limited", |s| {
         let gated = |series: &&SeriesAnalysis| series.pattern.is_direct() && series.diagnosis.limit.is_gate();
@@ -37,8 +38,8 @@ pub const FACTS: &[Fact] = &[
     number("data_bytes", "The size of the files that a sweep read", |s| {
         Some(s.run()?.target.data_bytes() as f64).filter(|bytes| *bytes > 0.0)
     }),
-    number("trials", "Trials that ran; 0 without `--trial`", |s| {
-        Some(s.analysis()?.trials.as_ref().map_or(0, |trials| trials.results.len()) as f64)
+    number("trials", "Trials that ran undisturbed; 0 without `--trial`", |s| {
+        s.analysis().map(|_| s.trials().count() as f64)
     }),
     number("trial_rate", "Bytes a second of the trial that was chosen", |s| Some(s.choice()?.bytes_per_second)),
     number("trial_nconnect", "Its `nconnect`, if it changed that", |s| s.choice()?.settings.nconnect.map(f64::from)),
@@ -48,10 +49,13 @@ pub const FACTS: &[Fact] = &[
     number("trial_read_ahead_kb", "Its read-ahead", |s| Some(s.choice()?.settings.read_ahead_kb? as f64)),
 ];
 
+fn buffered<'a>(subject: &Subject<'a>) -> Option<&'a SeriesAnalysis> {
+    let mut series = subject.analysis()?.series.iter();
+    series.find(|series| series.pattern == Pattern::Buffered && series.diagnosis.limit != Limit::Inconclusive)
+}
+
 fn buffered_share(subject: &Subject) -> Option<f64> {
-    let analysis = subject.analysis()?;
-    let direct = analysis.lead_series().filter(|lead| lead.pattern.is_direct())?;
-    let buffered = analysis.series.iter().find(|series| series.pattern == Pattern::Buffered)?;
-    let one_stream = buffered.steps.iter().find(|step| step.depth == 1)?;
+    let direct = subject.analysis()?.lead_series().filter(|lead| lead.pattern.is_direct())?;
+    let one_stream = buffered(subject)?.steps.iter().find(|step| step.depth == 1)?;
     Some(one_stream.bytes_per_second / direct.diagnosis.peak_bytes_per_second?)
 }

@@ -131,6 +131,15 @@ fn trials_that_gained_nothing_change_nothing() {
 }
 
 #[test]
+fn a_disturbed_trial_proves_nothing_either_way() {
+    let mut node =
+        Node::new(V3).slots(128).tried(TrialSettings { nconnect: Some(2), ..TrialSettings::default() }, None);
+    node.trials.as_mut().unwrap().results[0].limit = Limit::Inconclusive;
+    let changes = node.assess(rpc_slots(128)).advice.changes;
+    assert_eq!((changes[0].to.as_str(), changes[0].basis), ("2", Basis::Predicted));
+}
+
+#[test]
 fn a_mount_that_only_looks_like_efs_keeps_its_measured_and_session_advice() {
     let mut node = Node::new("vers=4.1,proto=tcp,port=20100,addr=127.0.0.1");
     (node.mount.stats.export, node.mount.server_port) = ("127.0.0.1:/".into(), Some(20100));
