@@ -97,7 +97,9 @@ impl Changes {
         for Entry { setting, original, trial } in entries {
             if self.value(&setting).is_ok_and(|now| now == trial) {
                 set(&self.journal.parameter(&setting), original)?;
-                restored.push(format!("{setting}={original} (a killed trial had left {trial})"));
+                restored.push(format!(
+                    "Restored {setting} to {original} from the journal: a killed trial had left {trial}."
+                ));
             }
         }
         fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
@@ -157,7 +159,10 @@ mod tests {
         let (_root, journal) = node();
         crash(&journal);
         let changes = journal.try_lock().unwrap().unwrap();
-        assert_eq!(changes.restore().unwrap(), ["nfs.max_session_slots=64 (a killed trial had left 128)"]);
+        assert_eq!(
+            changes.restore().unwrap(),
+            ["Restored nfs.max_session_slots to 64 from the journal: a killed trial had left 128."]
+        );
         assert_eq!(changes.value(SLOTS).unwrap(), 64);
     }
 

@@ -6,7 +6,7 @@ mod lock;
 mod mounter;
 mod options;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 pub use isolation::trial_obstacle;
 pub use mounter::Mounter;
@@ -39,10 +39,11 @@ pub fn restore_from_journal() -> Result<Vec<String>> {
     if !journal.exists() {
         return Ok(Vec::new());
     }
-    ensure!(
-        nix::unistd::geteuid().is_root(),
-        "a trial has left host-wide settings changed (see {STATE_FOLDER}); any sweep as root puts them back"
-    );
+    if !nix::unistd::geteuid().is_root() {
+        return Ok(vec![
+            "A trial has changed host-wide slot settings. If it was killed, a sweep as root restores them.".into(),
+        ]);
+    }
     // A journal that is locked belongs to a run that is alive.
     journal.try_lock()?.map_or(Ok(Vec::new()), |changes| changes.restore())
 }
