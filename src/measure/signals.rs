@@ -83,7 +83,7 @@ async fn race<T>(streams: &mut Streams, time: Duration, event: impl Future<Outpu
     }
 }
 
-fn ignores_hangup() -> bool {
+pub(super) fn ignores_hangup() -> bool {
     let status = procfs::process::Process::myself().and_then(|process| process.status());
     status.is_ok_and(|status| status.sigign & (1 << (libc::SIGHUP - 1)) != 0)
 }
