@@ -8,6 +8,7 @@ mod changes;
 pub mod facts;
 mod gates;
 mod guard;
+mod inspection;
 mod language;
 mod levers;
 mod outcome;
@@ -26,6 +27,7 @@ use std::cmp::Reverse;
 
 use anyhow::{Context, Result};
 
+pub use inspection::{Inspection, MountInspection};
 pub use outcome::{Advice, Basis, Change, Finding, ProfileInUse, Scope, Severity};
 pub use sizing::{Obstacle, Sizing, TargetSizing};
 

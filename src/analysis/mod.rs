@@ -9,6 +9,8 @@ pub mod fit;
 pub mod gate;
 pub mod job;
 pub mod ladder;
+pub mod lifetime;
+pub mod limits;
 pub mod littles_law;
 mod series;
 pub mod statistics;

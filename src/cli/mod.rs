@@ -6,6 +6,7 @@ mod conclude;
 mod demo;
 pub mod exit;
 mod fit;
+mod inspect;
 pub mod output;
 mod prepare;
 mod report;
@@ -38,6 +39,7 @@ Exit codes: 0 done; 1 a gate or verify failed; 2 error; 3 inconclusive under a g
 #[derive(Debug, Subcommand)]
 enum Command {
     Sweep(Box<sweep::Args>),
+    Inspect(inspect::Args),
     Prepare(prepare::Args),
     Report(report::Args),
     Compare(compare::Args),
@@ -52,6 +54,7 @@ fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Sweep(args) => sweep::run(*args),
         Command::Demo(args) => demo::run(args),
+        Command::Inspect(args) => inspect::run(args),
         Command::Prepare(args) => prepare::run(args),
         Command::Worker => crate::measure::serve().map(|()| Exit::Done),
         Command::Report(args) => report::run(args),

@@ -1,5 +1,8 @@
 //! The interface that leads to a server, and the rate that it can carry.
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::{paths, snapshot};
 use crate::run::{HostSnapshot, Sample};
 
@@ -8,10 +11,13 @@ pub const DEEPEST_STACK: usize = 4;
 pub const LOOPBACK: &str = "lo";
 pub const RECEIVED_FILE: &str = "statistics/rx_bytes";
 pub const SENT_FILE: &str = "statistics/tx_bytes";
+/// What veth, tun and tap claim. Any other rate on such a device was set by someone who knew.
+const SOFTWARE_MEGABITS: [i32; 2] = [10, 10_000];
 /// Drivers of a hypervisor's devices, whose `speed` bounds nothing.
 const VIRTUAL_DRIVERS: [&str; 8] = ["virtio_net", "vif", "vmxnet3", "hv_netvsc", "e1000", "8139cp", "ibmveth", "gve"];
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The interface that leads to a server.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Link {
     pub name: String,
     /// `None` where the driver gives no rate, or a made-up one.
@@ -61,12 +67,12 @@ fn bond(files: &HostSnapshot, folder: &str, depth: usize) -> Option<Link> {
 }
 
 fn port_rate(files: &HostSnapshot, folder: &str) -> Option<u64> {
-    let in_software = files.links.get(folder).is_some_and(|target| target.contains("/virtual/"));
     let megabits: i32 = snapshot::number(files, &format!("{folder}/speed"))?;
+    let in_software = files.links.get(folder).is_some_and(|target| target.contains("/virtual/"));
+    let made_up = in_software && SOFTWARE_MEGABITS.contains(&megabits);
     // An unknown rate is -1, which old drivers print as 65535.
     let known = megabits > 0 && megabits != i32::from(u16::MAX);
-    (known && !in_software && !has_virtual_driver(files, folder))
-        .then(|| u64::from(megabits.unsigned_abs()) * 1_000_000)
+    (known && !made_up && !has_virtual_driver(files, folder)).then(|| u64::from(megabits.unsigned_abs()) * 1_000_000)
 }
 
 fn has_virtual_driver(files: &HostSnapshot, folder: &str) -> bool {

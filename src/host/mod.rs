@@ -70,6 +70,11 @@ impl Host {
         holders.max_by_key(|mount| mount.stats.mount_point.len())
     }
 
+    /// The line of fstab, the unit or the autofs entry that a boot would make this mount from.
+    pub fn definition_of(&self, mount: &Mount) -> Option<&config::Definition> {
+        self.config.definitions.of(&mount.stats.mount_point).first().copied()
+    }
+
     /// The mounts of a group, in file order.
     pub fn members<'a>(&'a self, group: &'a Group) -> impl Iterator<Item = &'a Mount> {
         group.members().iter().filter_map(|index| self.mounts.get(*index))
@@ -87,7 +92,7 @@ fn mounts(files: &HostSnapshot) -> Vec<Mount> {
         let line = stacks.get_mut(&stats.mount_point).and_then(VecDeque::pop_front);
         mount(files, stats, line, ports.as_ref())
     };
-    let mut mounts: Vec<Mount> = mountstats::parse(file(paths::MOUNTSTATS)).into_iter().map(join).collect();
+    let mut mounts: Vec<Mount> = listed(files).into_iter().map(join).collect();
     let switch_of = |mount: &Mount| snapshot::link_name(files, &paths::switch_link(mount.device.as_ref()?));
     let switches: Vec<Option<&str>> = mounts.iter().map(switch_of).collect();
     sharing::assign(&mut mounts, &switches);
@@ -95,17 +100,30 @@ fn mounts(files: &HostSnapshot) -> Vec<Mount> {
     mounts
 }
 
+/// The entries of mountstats. A copy that lacks it still names its mounts and their options elsewhere.
+fn listed(files: &HostSnapshot) -> Vec<MountStats> {
+    let file = |path: &str| files.files.get(path).map_or("", String::as_str);
+    match (file(paths::MOUNTSTATS), file(paths::MOUNTINFO)) {
+        ("", "") => mountstats::parse(
+            &file(paths::MOUNTS).lines().filter_map(mountinfo::entry_of_mounts_line).collect::<String>(),
+        ),
+        ("", table) => mountstats::parse(&mountinfo::nfs_lines(table).map(|line| line.to_entry()).collect::<String>()),
+        (entries, _) => mountstats::parse(entries),
+    }
+}
+
 fn mount(files: &HostSnapshot, mut stats: MountStats, line: Option<MountLine>, ports: Option<&ServerPorts>) -> Mount {
     if let Some(address) = line.as_ref().and_then(MountLine::server_address).filter(|_| !stats.options.has("addr")) {
         stats.options.0.push(("addr".into(), Some(address.into())));
     }
-    let device = line.map(|line| line.device);
+    let device = line.as_ref().map(|line| line.device);
     let listed_port = ports.zip(device).map(|(ports, device)| ports.get(device).copied());
     let in_other_network = listed_port == Some(None);
     let address = stats.server_address();
     let interface = address.filter(|_| !in_other_network).and_then(|address| files.links.get(&paths::route(address)));
     Mount {
         device: device.map(Into::into),
+        flags: line.map(|line| MountOptions::parse(line.flags)).unwrap_or_default(),
         read_ahead_kb: device.and_then(|device| snapshot::number(files, &paths::read_ahead(device))),
         server_port: listed_port.flatten().filter(|port| *port != 0).or(stats.server_port()),
         link: interface.map(|name| Link::parse(files, name)),
@@ -128,3 +146,6 @@ fn server_ports(volumes: &str) -> ServerPorts<'_> {
     });
     entries.collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Link, LiveTransport, MountStats};
+use super::{Link, LiveTransport, MountOptions, MountStats};
 
 #[derive(Clone, Debug, Default)]
 pub struct Mount {
     pub stats: MountStats,
     /// The superblock's `major:minor`.
     pub device: Option<String>,
+    /// The flags that mountstats leaves out, such as `nosuid` and `noatime`.
+    pub flags: MountOptions,
     pub read_ahead_kb: Option<u64>,
     /// The port that its connections go to.
     pub server_port: Option<u16>,

@@ -10,6 +10,8 @@ pub struct MountLine<'a> {
     /// The superblock's `major:minor`.
     pub device: &'a str,
     escaped_mount_point: &'a str,
+    /// Those of this mount alone, such as `ro` and `nosuid`.
+    pub flags: &'a str,
     pub fs_type: &'a str,
     escaped_source: &'a str,
     pub super_options: &'a str,
@@ -23,6 +25,7 @@ impl<'a> MountLine<'a> {
             id: mount.next()?.parse().ok()?,
             device: mount.nth(1).filter(|device| device.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'))?,
             escaped_mount_point: mount.nth(1)?,
+            flags: mount.next()?,
             fs_type: superblock.next()?,
             escaped_source: superblock.next()?,
             super_options: superblock.next()?,
@@ -37,6 +40,11 @@ impl<'a> MountLine<'a> {
         unescape(self.escaped_mount_point)
     }
 
+    /// As an entry of mountstats without counters.
+    pub(super) fn to_entry(&self) -> String {
+        entry([self.escaped_source, self.escaped_mount_point, self.fs_type, self.super_options])
+    }
+
     pub fn is_nfs(&self) -> bool {
         matches!(self.fs_type, "nfs" | "nfs4")
     }
@@ -49,4 +57,14 @@ impl<'a> MountLine<'a> {
 
 pub fn nfs_lines(text: &str) -> impl Iterator<Item = MountLine<'_>> {
     text.lines().filter_map(MountLine::parse).filter(MountLine::is_nfs)
+}
+
+/// An NFS line of /proc/mounts as an entry of mountstats without counters.
+pub(super) fn entry_of_mounts_line(line: &str) -> Option<String> {
+    let fields = *line.split(' ').take(4).collect::<Vec<_>>().first_chunk()?;
+    matches!(fields, [_, _, "nfs" | "nfs4", _]).then(|| entry(fields))
+}
+
+fn entry([source, folder, fs_type, options]: [&str; 4]) -> String {
+    format!("device {source} mounted on {folder} with fstype {fs_type}\n\topts:\t{options}\n")
 }

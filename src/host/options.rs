@@ -1,5 +1,7 @@
 //! A list of mount options.
 
+use std::fmt;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MountOptions(pub Vec<(String, Option<String>)>);
 
@@ -23,5 +25,15 @@ impl MountOptions {
 
     pub fn number(&self, name: &str) -> Option<u64> {
         self.value(name)?.parse().ok()
+    }
+}
+
+impl fmt::Display for MountOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (name, value)) in self.0.iter().enumerate() {
+            write!(f, "{}{name}", if index == 0 { "" } else { "," })?;
+            value.iter().try_for_each(|value| write!(f, "={value}"))?;
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 pub const MOUNTSTATS: &str = "/proc/self/mountstats";
 pub const MOUNTINFO: &str = "/proc/self/mountinfo";
+pub const MOUNTS: &str = "/proc/mounts";
 pub const HOSTNAME: &str = "/proc/sys/kernel/hostname";
 pub const KERNEL_RELEASE: &str = "/proc/sys/kernel/osrelease";
 pub const MEMINFO: &str = "/proc/meminfo";

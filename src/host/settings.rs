@@ -1,13 +1,10 @@
 //! The host-wide settings of sunrpc and nfs.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::{paths, snapshot};
 use crate::run::HostSnapshot;
 
 /// Host-wide settings. They describe the next transport, not those that exist.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// The size that a connection's slot table starts at.
     pub tcp_slot_table_entries: Option<u32>,

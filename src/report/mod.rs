@@ -3,6 +3,7 @@
 pub mod document;
 pub mod fit_json;
 pub mod html;
+pub mod inspect_json;
 pub mod json;
 pub mod markdown;
 pub mod plot;

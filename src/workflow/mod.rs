@@ -1,6 +1,7 @@
 //! One short function for each command, joining the modules above. It prints nothing.
 
 pub mod fit;
+pub mod inspect;
 pub mod report;
 
 pub mod rules;

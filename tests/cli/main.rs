@@ -3,5 +3,6 @@
 pub mod support;
 
 mod fit;
+mod inspect;
 mod prepare;
 mod rules;

@@ -24,7 +24,9 @@ impl Source {
     pub fn capture(&self) -> HostSnapshot {
         let mut snapshot = HostSnapshot::default();
         let files = &mut snapshot.files;
-        files.extend(self.mountstats().ok().map(|entries| (paths::MOUNTSTATS.into(), entries)));
+        // A copy may have been pasted, so only the parser can tell where its entries lie.
+        let entries = if self.is_live() { self.mountstats().ok() } else { self.read(paths::MOUNTSTATS) };
+        files.extend(entries.map(|entries| (paths::MOUNTSTATS.into(), entries)));
         self.copy_lines(files, paths::MOUNTINFO, |line| MountLine::parse(line).is_some_and(|line| line.is_nfs()));
         self.copy_lines(files, paths::MEMINFO, |line| line.starts_with("MemTotal:"));
         for path in [paths::HOSTNAME, paths::KERNEL_RELEASE, paths::NFS_VOLUMES] {
@@ -36,6 +38,10 @@ impl Source {
             }
         }
         self.copy_transports(files);
+        if !self.is_live() {
+            self.copy_lines(files, paths::MOUNTS, |line| mountinfo::entry_of_mounts_line(line).is_some());
+            self.copy_command_output(files);
+        }
         self.copy_superblocks(&mut snapshot);
         self.copy_links_to_servers(&mut snapshot);
         config::capture(&self.root, &mut snapshot);

@@ -1,6 +1,7 @@
 //! Reading the host. Nothing here touches an NFS mount, so a hung server hangs none of it.
 
 mod capture;
+mod copied;
 mod routes;
 mod sample;
 mod sockets;
@@ -13,6 +14,7 @@ pub use sample::monotonic_us;
 
 use super::escapes::escape_invalid;
 use crate::files::MAX_INPUT_BYTES;
+use crate::text;
 
 /// More entries than any folder that is captured has on a real node.
 const MOST_FOLDER_ENTRIES: usize = 20_000;
@@ -48,11 +50,11 @@ impl Source {
         self.root == Path::new("/")
     }
 
-    /// Opens a plain file only: in a copied root, a pipe or a device would never end.
+    /// In a copied root, a pipe or a device would never end, and a link could lead to this node's own files.
     fn open(&self, path: &str) -> io::Result<io::Take<File>> {
         let path = self.locate(path);
-        if !self.is_live() && !fs::metadata(&path)?.is_file() {
-            return Err(io::Error::other("not a plain file"));
+        if !self.is_live() && !(path.is_file() && path.canonicalize()?.starts_with(self.root.canonicalize()?)) {
+            return Err(io::Error::other("not a plain file of the copy"));
         }
         Ok(File::open(path)?.take(MAX_INPUT_BYTES))
     }
@@ -61,7 +63,7 @@ impl Source {
         // Files in /proc give no size, and each small read of one costs a walk of the kernel's table.
         let mut bytes = Vec::with_capacity(8192);
         self.open(path)?.read_to_end(&mut bytes)?;
-        Ok(escape_invalid(&bytes))
+        Ok(if self.is_live() { escape_invalid(&bytes) } else { text::decode(bytes) })
     }
 
     fn read(&self, path: &str) -> Option<String> {

@@ -1,12 +1,17 @@
-//! Which interface leads to an address, by the tables in /proc/net. Policy routing is not followed.
+//! Which interface leads to an address: by asking the kernel, or else by the tables in /proc/net.
 
-use std::collections::HashSet;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::collections::{HashMap, HashSet};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
+
+use nix::ifaddrs::getifaddrs;
 
 use super::Source;
 use crate::host::link::LOOPBACK;
+use crate::host::mountstats::NFS_PORT;
 
 pub struct Routes {
+    /// The interface that holds each address of the running node; empty for a copy.
+    holders: HashMap<IpAddr, String>,
     own_addresses: HashSet<IpAddr>,
     routes: Vec<Route>,
 }
@@ -23,7 +28,8 @@ struct Route {
 impl Routes {
     pub fn read(source: &Source) -> Self {
         let table = |name: &str| source.read(&format!("/proc/net/{name}")).unwrap_or_default();
-        Self::parse(&table("route"), &table("ipv6_route"), &table("fib_trie"), &table("if_inet6"))
+        let tables = Self::parse(&table("route"), &table("ipv6_route"), &table("fib_trie"), &table("if_inet6"));
+        Self { holders: if source.is_live() { holders() } else { HashMap::new() }, ..tables }
     }
 
     fn parse(route: &str, ipv6_route: &str, fib_trie: &str, if_inet6: &str) -> Self {
@@ -31,13 +37,28 @@ impl Routes {
         let own_v4 = own_v4.filter_map(|(leaf, _)| leaf.split_whitespace().last()?.parse().ok());
         let own_v6 = if_inet6.lines().filter_map(|line| u128::from_str_radix(line.split_whitespace().next()?, 16).ok());
         Self {
+            holders: HashMap::new(),
             own_addresses: own_v4.chain(own_v6.map(|bits| Ipv6Addr::from_bits(bits).into())).collect(),
             routes: route.lines().filter_map(v4_route).chain(ipv6_route.lines().filter_map(v6_route)).collect(),
         }
     }
 
     pub fn interface_to(&self, address: IpAddr) -> Option<&str> {
-        let address = address.to_canonical();
+        self.by_source_address(address.to_canonical()).or_else(|| self.by_tables(address.to_canonical()))
+    }
+
+    /// Follows policy routing, which the tables do not show. Connecting a UDP socket picks a route and sends nothing.
+    fn by_source_address(&self, address: IpAddr) -> Option<&str> {
+        if self.holders.is_empty() {
+            return None;
+        }
+        let socket = UdpSocket::bind(if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).ok()?;
+        socket.connect((address, NFS_PORT)).ok()?;
+        let interface = self.holders.get(&socket.local_addr().ok()?.ip())?;
+        (interface != LOOPBACK && self.holders.get(&address) != Some(interface)).then_some(interface)
+    }
+
+    fn by_tables(&self, address: IpAddr) -> Option<&str> {
         if address.is_loopback() || self.own_addresses.contains(&address) {
             return Some(LOOPBACK);
         }
@@ -53,6 +74,19 @@ impl Routes {
         // A route that refuses has `lo` or `*` for its interface.
         Some(best.interface.as_str()).filter(|name| ![LOOPBACK, "*"].contains(name))
     }
+}
+
+fn holders() -> HashMap<IpAddr, String> {
+    let holders = getifaddrs().into_iter().flatten().filter_map(|entry| {
+        let held = entry.address?;
+        let v4 = held.as_sockaddr_in().map(|address| address.ip().into());
+        // An address may have a label, such as `eth0:1`.
+        Some((
+            v4.or(held.as_sockaddr_in6().map(|address| address.ip().into()))?,
+            entry.interface_name.split(':').next()?.into(),
+        ))
+    });
+    holders.collect()
 }
 
 fn in_top_bits(address: Ipv4Addr) -> u128 {

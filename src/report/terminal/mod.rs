@@ -2,6 +2,7 @@
 
 pub mod compare;
 pub mod fit;
+pub mod inspect;
 mod page;
 pub mod preview;
 pub mod sweep;

@@ -1,0 +1,52 @@
+//! `nfstune inspect`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::advice_flags::AdviceArgs;
+use super::exit::{Exit, Gates};
+use super::output;
+use crate::report::inspect_json::InspectJson;
+use crate::report::terminal;
+use crate::workflow::inspect::{self, Request};
+
+const EXAMPLES: &str = "\
+Examples:
+  nfstune inspect                              Every NFS mount of this node
+  nfstune inspect /data --fail-on warning      One mount, as a check
+  nfstune inspect --from sosreport-node7/      Another node, from its sosreport
+  ssh node7 cat /proc/self/mountstats | nfstune inspect --from -";
+
+/// Shows the NFS mounts, the limits in force and what is wrong with them, without touching a mount
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A mount point, a path under one, or an export [default: every NFS mount]
+    #[arg(value_name = "MOUNT")]
+    mount: Option<PathBuf>,
+    /// Read a copy of mountstats (`-` is standard input), an unpacked sosreport, a copied root or a saved run
+    #[arg(long, value_name = "PATH")]
+    from: Option<PathBuf>,
+    /// See the mounts of this process, such as one in a container
+    #[arg(long, value_name = "N")]
+    pid: Option<u32>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    advice: AdviceArgs,
+    #[command(flatten)]
+    gates: Gates,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let request = Request { mount: args.mount, from: args.from, pid: args.pid };
+    let inspection = inspect::inspect(&request, &args.advice.adviser()?)?;
+    if args.json {
+        output::print_json(&InspectJson::of(&inspection))?;
+    } else {
+        output::print(terminal::inspect::render(&inspection, output::style()))?;
+    }
+    Ok(args.gates.judge(None, &inspection.findings))
+}

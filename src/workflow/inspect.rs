@@ -1,0 +1,122 @@
+//! `inspect`: find the host's state, choose the mounts, and advise on them.
+
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use crate::advice::{Adviser, Inspection};
+use crate::host::mountstats::{self, MOST_MOUNTS};
+use crate::host::{Host, Mount, Source, paths};
+use crate::run::{HostSnapshot, store};
+use crate::{files, text, units};
+
+const MAX_CAPTURE_BYTES: u64 = 128 * units::MIB;
+const WHAT_IS_READ: &str = "give a copy of /proc/self/mountstats, an unpacked sosreport, a copied root or a saved run";
+
+#[derive(Debug, Default)]
+pub struct Request {
+    /// A mount point, a path under one, or an export.
+    pub mount: Option<PathBuf>,
+    pub from: Option<PathBuf>,
+    pub pid: Option<u32>,
+}
+
+pub fn inspect(request: &Request, adviser: &Adviser) -> Result<Inspection> {
+    let host = match &request.from {
+        Some(path) => saved_host(path, request.pid)?,
+        None => live_host(request.pid)?,
+    };
+    let places = match &request.mount {
+        Some(name) => choose(&host, name, request.from.is_none() && request.pid.is_none())?,
+        None => (0..host.mounts.len()).collect(),
+    };
+    Inspection::of(host, &places, adviser)
+}
+
+fn live_host(pid: Option<u32>) -> Result<Host> {
+    let source = Source { pid, ..Source::this_node() };
+    let snapshot = source.capture();
+    // A kernel without mountstats still lists its mounts, but that is no answer for a process that is out of reach.
+    let has_table = |path| snapshot.files.contains_key(path);
+    if !has_table(paths::MOUNTSTATS) && (pid.is_some() || !has_table(paths::MOUNTINFO)) {
+        source.mountstats().map_err(|error| unreadable(&source, &error))?;
+    }
+    Ok(Host::parse(&snapshot))
+}
+
+fn unreadable(source: &Source, error: &io::Error) -> anyhow::Error {
+    let why = match (source.pid, error.kind()) {
+        (Some(_), ErrorKind::PermissionDenied) => "the process is another user's; run as that user or as root".into(),
+        (Some(_), _) => "no such process is running; check the number given to --pid".into(),
+        (None, _) => format!("{error}; mount /proc, or give a capture with --from"),
+    };
+    anyhow!("cannot read {}: {why}", source.locate(paths::MOUNTSTATS).display())
+}
+
+fn saved_host(path: &Path, pid: Option<u32>) -> Result<Host> {
+    let name = path.display();
+    let snapshot = if path != Path::new("-") && path.is_dir() {
+        let table = pid.map_or("self".into(), |pid| pid.to_string());
+        let source = Source::of_copy(path, pid);
+        source.with_context(|| format!("{name}: the folder has no proc/{table}/mountstats; {WHAT_IS_READ}"))?.capture()
+    } else {
+        ensure!(pid.is_none(), "{name}: a file holds the mounts of one process only; leave out --pid");
+        from_text(files::read_text(path)?).with_context(|| name.to_string())?
+    };
+    let capture = snapshot.files.get(paths::MOUNTSTATS).map_or("", String::as_str);
+    let too_much = |limit: String| format!("{name}: past the limit of {limit} for a capture; split it");
+    ensure!(capture.len() as u64 <= MAX_CAPTURE_BYTES, too_much(units::size(MAX_CAPTURE_BYTES)));
+    let host = Host::parse(&snapshot);
+    ensure!(host.mounts.len() < MOST_MOUNTS, too_much(format!("{} mounts", units::whole(MOST_MOUNTS as f64))));
+    let is_noise = host.mounts.is_empty() && !capture.trim().is_empty() && !mountstats::is_capture(capture);
+    ensure!(!is_noise, "{name}: no line reads `device ... mounted on ... with fstype ...`; {WHAT_IS_READ}");
+    Ok(host)
+}
+
+fn from_text(text: String) -> Result<HostSnapshot> {
+    if text.trim_start().starts_with('{') && text.contains("\"schema\"") {
+        return Ok(store::parse(&text)?.host);
+    }
+    // The marks of xz and gzip, as they decode.
+    if text.starts_with("\u{fffd}7zXZ") || text.starts_with("\u{1f}\u{fffd}") {
+        bail!("this is a compressed file; unpack it, and name what comes out");
+    }
+    Ok(HostSnapshot { files: [(paths::MOUNTSTATS.into(), text)].into(), ..HostSnapshot::default() })
+}
+
+/// The places of the mounts that `name` stands for. It goes by the name alone, since a look-up could hang.
+fn choose(host: &Host, name: &Path, from_working_folder: bool) -> Result<Vec<usize>> {
+    let places = |is_meant: &dyn Fn(&Mount) -> bool| -> Vec<usize> {
+        host.mounts.iter().enumerate().filter(|(_, mount)| is_meant(mount)).map(|(place, _)| place).collect()
+    };
+    let exports = places(&|mount| Path::new(&mount.stats.export) == name);
+    if !exports.is_empty() {
+        return Ok(exports);
+    }
+    let start = std::env::current_dir().ok().filter(|_| from_working_folder).unwrap_or_else(|| "/".into());
+    let path = without_dots(&start.join(name));
+    let holder = host.mount_holding(&path).ok_or_else(|| not_a_mount(host, &path))?;
+    Ok(places(&|mount| mount.stats.mount_point == holder.stats.mount_point))
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut plain, part| {
+        if part == Component::ParentDir {
+            _ = plain.pop()
+        } else {
+            plain.push(part)
+        }
+        plain
+    })
+}
+
+fn not_a_mount(host: &Host, path: &Path) -> anyhow::Error {
+    let typed = path.to_string_lossy();
+    let next = match text::closest(&typed, host.mounts.iter().map(|mount| mount.stats.mount_point.as_str())) {
+        Some(similar) => format!("did you mean {}? Leave it out to list them all", text::printable(similar)),
+        None if host.mounts.is_empty() => "there is none at all; mount the export first".into(),
+        None => "leave it out to list them".into(),
+    };
+    anyhow!("{} is not on an NFS mount (links are not followed); {next}", text::printable(&typed))
+}
