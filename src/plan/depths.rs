@@ -81,7 +81,8 @@ impl Search<'_> {
 
     fn refinement(&self) -> Option<u32> {
         let done = self.ladder.visits.iter().filter(|visit| visit.stats.role == StepRole::Refine).count();
-        if done >= MOST_REFINEMENTS || self.ladder.mount.is_some() && verdict::is_saturated(self.ladder) {
+        let cpu_decides = self.ladder.gated().is_none() && verdict::is_saturated(self.ladder);
+        if done >= MOST_REFINEMENTS || (cpu_decides && self.ladder.mount.is_some()) {
             return None;
         }
         let deepest = self.ladder.rungs.last()?.requests;

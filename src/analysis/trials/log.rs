@@ -124,8 +124,8 @@ impl TrialLog {
         match ladder.gated() {
             _ if ladder.visits.iter().any(|visit| visit.engine.errors > 0) => Limit::Inconclusive,
             _ if ladder.rungs.iter().any(Rung::refused) => Limit::ServerThrottle,
-            _ if verdict::is_saturated(ladder) => Limit::ClientCpu,
             Some((rung, gate)) if rtt_is_low(rung) => gate.limit,
+            _ if verdict::is_saturated(ladder) => Limit::ClientCpu,
             _ if ladder.workload.pattern == Pattern::Buffered => Limit::None,
             _ if verdict::is_host_busy(ladder) => Limit::ClientCpu,
             _ if trend == Some(Trend::Falling) => Limit::ServerThrottle,

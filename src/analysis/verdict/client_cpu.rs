@@ -4,10 +4,12 @@ use super::validity::accounted_share;
 use super::{Case, Check, blame, inconclusive};
 use crate::analysis::cpu::CpuUse;
 use crate::analysis::curve::Trend;
+use crate::analysis::elasticity::{BINDS, Elasticity};
 use crate::analysis::ladder::Ladder;
 use crate::analysis::{Cause, Limit};
 use crate::units::{percent, rate};
 
+const STILL_SCALING: f64 = 0.5;
 const SATURATED: f64 = 0.9;
 /// A round trip includes the client's receive work, so a host this busy cannot vouch for it.
 const BUSY: f64 = 0.8;
@@ -48,7 +50,15 @@ pub fn is_host_busy(ladder: &Ladder) -> bool {
 
 pub fn saturation(case: &Case) -> Check {
     let ladder = case.ladder;
+    // Busy cores take larger batches and do more. They are the limit only once more depth brings little.
+    let still_gained = match Elasticity::of(ladder) {
+        Some(test) => test.value >= BINDS,
+        None => ladder.curve.as_ref().is_some_and(|curve| curve.last_gain >= STILL_SCALING),
+    };
     match (saturated_part(ladder), &ladder.curve, ladder.at_top(|visit| visit.cpu.all_cores)) {
+        (Some(part), ..) if still_gained => {
+            Check::Suspects(Limit::ClientCpu, format!("How much CPU is left: near the peak, {part}."))
+        }
         (Some(part), Some(curve), _) => {
             let summary = format!(
                 "This node's CPU is the limit, at {}: the sweep says nothing against the server.",
