@@ -10,6 +10,8 @@ from pathlib import Path
 from . import LAB, cache, machine
 from .process import output
 
+TIMED_OUT = 124
+
 
 @dataclass(frozen=True)
 class Job:
@@ -42,7 +44,10 @@ def run(job: Job, show: Callable[[str], object]) -> int:
         if job.out is not None:
             shutil.copytree(folder / "out", job.out, dirs_exist_ok=True, symlinks=True)
             job.out.chmod(0o755)
-        return int((folder / "status").read_text())
+        status = int((folder / "status").read_text())
+    if status == TIMED_OUT:
+        show(f"lab: the script, which had {job.limit_seconds} s, or a command in it timed out\n")
+    return status
 
 
 def _lay_out(job: Job, folder: Path) -> None:
