@@ -6,6 +6,7 @@
 mod apply;
 mod changes;
 pub mod facts;
+mod fleet;
 mod gates;
 mod guard;
 mod inspection;
@@ -28,6 +29,7 @@ use std::cmp::Reverse;
 use anyhow::{Context, Result};
 
 pub use inspection::{Inspection, MountInspection};
+pub use fleet::{FleetAssessment, FleetFinding};
 pub use outcome::{Advice, Basis, Change, Finding, ProfileInUse, Scope, Severity};
 pub use sizing::{Obstacle, Sizing, TargetSizing};
 

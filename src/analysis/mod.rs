@@ -6,6 +6,7 @@ pub mod curve;
 mod diagnosis;
 pub mod elasticity;
 pub mod fit;
+pub mod fleet;
 pub mod gate;
 pub mod job;
 pub mod ladder;

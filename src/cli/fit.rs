@@ -17,7 +17,7 @@ Examples:
   nfstune fit qd*.json                               The output of fio --output-format=json
   nfstune fit all.csv --only bs=1m --throughput-column 'read MB/s'";
 
-/// Finds the curve, knee and collapse in a table or in fio's JSON
+/// Find the curve, knee and collapse in a table or in fio's JSON
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

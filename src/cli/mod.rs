@@ -7,6 +7,7 @@ mod demo;
 pub mod exit;
 mod fit;
 mod inspect;
+mod fleet;
 pub mod output;
 mod prepare;
 mod report;
@@ -43,6 +44,7 @@ enum Command {
     Prepare(prepare::Args),
     Report(report::Args),
     Compare(compare::Args),
+    Fleet(fleet::Args),
     Fit(fit::Args),
     Rules(rules::Args),
     Demo(demo::Args),
@@ -59,6 +61,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Worker => crate::measure::serve().map(|()| Exit::Done),
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),
+        Command::Fleet(args) => fleet::run(args),
         Command::Fit(args) => fit::run(args),
         Command::Rules(args) => rules::run(args),
     }

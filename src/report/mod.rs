@@ -2,6 +2,7 @@
 
 pub mod document;
 pub mod fit_json;
+pub mod fleet;
 pub mod html;
 pub mod inspect_json;
 pub mod json;

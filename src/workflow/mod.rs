@@ -2,6 +2,7 @@
 
 pub mod fit;
 pub mod inspect;
+pub mod fleet;
 pub mod report;
 
 pub mod rules;

@@ -3,6 +3,7 @@
 pub mod compare;
 pub mod fit;
 pub mod inspect;
+pub mod fleet;
 mod page;
 pub mod preview;
 pub mod sweep;

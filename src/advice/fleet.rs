@@ -1,0 +1,111 @@
+//! One piece of advice for a fleet: the rules, run on a typical node as if it had seen what all of them saw.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Advice, Adviser, Finding, Severity};
+use crate::analysis::fleet::{Fleet, ProblemKind};
+use crate::analysis::{Confidence, Diagnosis, Limit, analyse};
+use crate::run::Run;
+use crate::text::count;
+
+#[derive(Clone, Debug)]
+pub struct FleetAssessment {
+    pub fleet: Fleet,
+    /// Most severe first, and then the commonest.
+    pub findings: Vec<FleetFinding>,
+    pub advice: Advice,
+    /// Whether the typical node's run alone leads to this advice, so that `patch` can write it.
+    pub follows_from_one_run: bool,
+}
+
+/// A finding in the words of the first run that has it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct FleetFinding {
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// The nodes that have it; empty where it is about the fleet as a whole.
+    pub hosts: Vec<String>,
+}
+
+impl Adviser {
+    /// `of_nodes` pairs each node's findings with its host.
+    pub fn assess_fleet(&self, fleet: Fleet, mut typical: Run, of_nodes: Vec<(String, Finding)>) -> FleetAssessment {
+        let mut analysis = analyse(&typical);
+        let server = what_the_server_showed(&fleet);
+        if let Some(server) = &server {
+            let own = analysis.diagnosis;
+            analysis.diagnosis = Diagnosis { ceiling: own.ceiling, operation: own.operation, ..server.clone() };
+            // A trial or another block size on one node says nothing against what the server does for all.
+            (analysis.series, analysis.lead, analysis.trials) = (Vec::new(), None, None);
+        }
+        typical.advice_flags.clients = Some(fleet.clients);
+        let mut assessment = self.assess_analysed(typical, analysis);
+        assessment.advice.notes.splice(0..0, notes(&fleet, &assessment.advice));
+        let of_fleet = assessment.findings.into_iter().chain(own_findings(&fleet));
+        let findings = gather(of_nodes, of_fleet);
+        FleetAssessment { findings, advice: assessment.advice, follows_from_one_run: server.is_none(), fleet }
+    }
+}
+
+/// The diagnosis that overrules a single node's, so that no gate is widened towards a server that has no room.
+fn what_the_server_showed(fleet: &Fleet) -> Option<Diagnosis> {
+    // This limit widens nothing and narrows nothing.
+    let hold = |seen: &Diagnosis| Diagnosis { limit: Limit::BeyondClient, cause: None, knee: None, ..seen.clone() };
+    let Some(together) = &fleet.diagnosis else { return fleet.met_alone.clone() };
+    match together.limit {
+        Limit::ServerCapacity if together.confidence == Confidence::Low => Some(hold(together)),
+        Limit::ServerCapacity | Limit::ServerThrottle => Some(together.clone()),
+        Limit::None if together.also.is_empty() => fleet.met_alone.as_ref().map(hold),
+        Limit::None | Limit::BeyondClient => Some(hold(together)),
+        Limit::Inconclusive => Some(together.clone()),
+        _ => None,
+    }
+}
+
+fn notes(fleet: &Fleet, advice: &Advice) -> Vec<String> {
+    let limit = fleet.diagnosis.as_ref().map(|diagnosis| diagnosis.limit);
+    let is_full = matches!(limit, Some(Limit::ServerCapacity | Limit::ServerThrottle));
+    let cap = (limit == Some(Limit::ServerCapacity) && !advice.changes.is_empty()).then_some(
+        "A cap shortens the server's queue and shares it evenly; it adds no throughput. Skip it if nodes often read \
+        alone, since it holds them to their share then too.",
+    );
+    let stragglers = (!fleet.stragglers.is_empty()).then_some(if is_full {
+        "With the server full, a straggler can gain only what the others give up."
+    } else {
+        "Start with the stragglers: make them like their peers in the ways listed."
+    });
+    [cap, stragglers].into_iter().flatten().map(str::to_owned).collect()
+}
+
+/// So that `--fail-on warning` stops a roll-out for a straggler or a lost run.
+fn own_findings(fleet: &Fleet) -> Vec<Finding> {
+    let troubled =
+        fleet.problems.iter().filter(|problem| !matches!(problem.kind, ProblemKind::Duplicate | ProblemKind::Apart));
+    let counted = [
+        ("fleet-stragglers", fleet.stragglers.len(), "node", "fell behind the rest"),
+        ("fleet-problems", troubled.count(), "run", "could not be counted in full"),
+    ];
+    let finding = |(id, number, noun, what): (&str, usize, &str, &str)| Finding {
+        id: id.into(),
+        severity: Severity::Warning,
+        message: format!("{} {what}.", count(number, noun)),
+        mount_point: None,
+        source: None,
+    };
+    counted.into_iter().filter(|(_, number, ..)| *number > 0).map(finding).collect()
+}
+
+fn gather(of_nodes: Vec<(String, Finding)>, of_fleet: impl Iterator<Item = Finding>) -> Vec<FleetFinding> {
+    let mut by_id: BTreeMap<String, FleetFinding> = BTreeMap::new();
+    let all = of_nodes.into_iter().map(|(host, finding)| (Some(host), finding));
+    for (host, finding) in all.chain(of_fleet.map(|finding| (None, finding))) {
+        by_id.entry(finding.id.clone()).or_insert(FleetFinding { finding, hosts: Vec::new() }).hosts.extend(host);
+    }
+    let mut findings: Vec<_> = by_id.into_values().collect();
+    findings.sort_by_key(|found| Reverse((found.finding.severity, found.hosts.len())));
+    findings
+}

@@ -1,0 +1,90 @@
+//! `nfstune fleet`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::advice_flags::AdviceArgs;
+use super::exit::{Exit, Gates};
+use super::output;
+use crate::advice::FleetAssessment;
+use crate::analysis::Limit;
+use crate::report::fleet::{self, FleetJson};
+use crate::report::terminal::{self, Style};
+use crate::report::{html, markdown};
+use crate::{files, workflow};
+
+const EXAMPLES: &str = "\
+Examples:
+  srun nfstune sweep /data --block 1m --depths 1,2,4,8,16,32,64 --step-time 5s --start-at 14:30 -o 'runs/%h.json'
+  nfstune fleet runs                       Groups, stragglers, the server's limit and one piece of advice
+  nfstune fleet runs -o fleet.html         The same as a page
+  nfstune fleet runs --fail-on warning     Exit 1 for a straggler, a lost run or a finding";
+
+/// Compare many nodes' runs, and find what the server gives to all of them together
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Saved runs, or folders to search for *.json
+    #[arg(value_name = "RUN", required = true)]
+    runs: Vec<PathBuf>,
+    /// What to write [default: by the ending of -o: html for .html, markdown for .md, json for .json; else text]
+    #[arg(long, conflicts_with = "json")]
+    format: Option<Format>,
+    /// Write the result as JSON, with every node
+    #[arg(long)]
+    json: bool,
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    advice: AdviceArgs,
+    #[command(flatten)]
+    gates: Gates,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    /// A summary of under 80 lines
+    Text,
+    /// Every node, without plots
+    #[value(alias = "md")]
+    Markdown,
+    /// Every node, with plots, in one file
+    #[value(alias = "htm")]
+    Html,
+    /// The same as --json
+    Json,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let file = args.output.as_deref().filter(|path| *path != Path::new("-"));
+    let by_ending = || clap::ValueEnum::from_str(file?.extension()?.to_str()?, true).ok();
+    let format = if args.json { Format::Json } else { args.format.or_else(by_ending).unwrap_or(Format::Text) };
+    let assessment = workflow::fleet::assess(&workflow::fleet::run_files(&args.runs)?, &args.advice.adviser()?)?;
+    let FleetAssessment { fleet, findings, .. } = &assessment;
+    match file {
+        Some(file) => {
+            let real = |path: &Path| path.canonicalize().ok();
+            let is_input = real(file)
+                .is_some_and(|file| fleet.nodes.iter().any(|node| real(Path::new(&node.file)).as_ref() == Some(&file)));
+            ensure!(!is_input, "{}: -o would replace a run; name another file", file.display());
+            files::write_atomically(file, render(&assessment, format, Style::PLAIN)?.as_bytes())?;
+            output::tell(&format!("Wrote {}", file.display()));
+        }
+        None => output::print(render(&assessment, format, output::style())?)?,
+    }
+    let findings: Vec<_> = findings.iter().map(|found| found.finding.clone()).collect();
+    let doubtful = || fleet.nodes.iter().map(|node| &node.diagnosis).filter(|found| found.limit == Limit::Inconclusive);
+    let mostly_doubtful = doubtful().next().filter(|_| 2 * doubtful().count() > fleet.nodes.len());
+    Ok(args.gates.judge(fleet.diagnosis.as_ref().or(mostly_doubtful), &findings))
+}
+
+fn render(assessment: &FleetAssessment, format: Format, style: Style) -> Result<String> {
+    Ok(match format {
+        Format::Text => terminal::fleet::render(assessment, style),
+        Format::Markdown => markdown::render(&fleet::document(assessment)),
+        Format::Html => html::render(&fleet::document(assessment)),
+        Format::Json => output::json(&FleetJson::of(assessment))?,
+    })
+}

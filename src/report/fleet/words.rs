@@ -1,0 +1,111 @@
+//! A fleet's figures as table rows and sentences.
+
+use crate::advice::{Change, FleetAssessment, FleetFinding};
+use crate::analysis::fleet::{Fleet, FleetStep, Group, NodeSettings, Share, Straggler};
+use crate::report::document::cell;
+use crate::text::{count, name_of, shell_word};
+use crate::units::{figure, millis, percent, rate, whole};
+
+pub const STEP_HEADINGS: [&str; 7] =
+    [">UTC", ">Nodes", ">Requests", ">On wire", ">Queued", ">Throughput", ">Round trip"];
+pub const GROUP_HEADINGS: [&str; 5] = [">Nodes", "Verdict", ">Peak each", "Settings", "Hosts"];
+
+pub fn step_row(step: &FleetStep) -> Vec<String> {
+    let time = step.started_at.strftime("%H:%M:%S").to_string();
+    let (on_wire, queued) = (figure(step.on_wire), figure(step.queued));
+    vec![
+        time,
+        step.nodes.to_string(),
+        whole(step.requests),
+        on_wire,
+        queued,
+        rate(step.bytes_per_second),
+        millis(step.rtt_ms),
+    ]
+}
+
+/// What was read, and whether it was added up.
+pub fn scope(fleet: &Fleet) -> String {
+    let runs = count(fleet.nodes.len(), "run");
+    let workload = fleet.groups.first().and_then(|group| group.workload.as_ref());
+    let runs = workload.map_or(runs.clone(), |workload| format!("{runs}, {workload}"));
+    match &fleet.diagnosis {
+        Some(found) => format!("Limit: {} ({} confidence); {runs}.", name_of(found.limit), name_of(found.confidence)),
+        None => format!("{runs}. None ran in step with another, so they are compared and not added up."),
+    }
+}
+
+/// The settings of the largest group in full; of any other, only those that differ from it.
+pub fn group_row(fleet: &Fleet, group: &Group, most_hosts: usize) -> Vec<String> {
+    let first = fleet.groups.first().unwrap_or(group);
+    let settings = if std::ptr::eq(first, group) {
+        settings(&group.settings)
+    } else {
+        let pairs =
+            group.settings.named().into_iter().zip(first.settings.named()).filter(|(ours, theirs)| ours != theirs);
+        let differing = pairs.filter_map(|((name, value), _)| Some(format!("{name} {}", value?)));
+        let workload = group.workload.clone().filter(|_| group.workload != first.workload);
+        let differing: Vec<_> = workload.into_iter().chain(differing).collect();
+        if differing.is_empty() { "as the first".into() } else { format!("as the first, but {}", differing.join(", ")) }
+    };
+    let peak = cell(group.peak_bytes_per_second, rate);
+    vec![group.hosts.len().to_string(), name_of(group.limit), peak, settings, hosts(&group.hosts, most_hosts)]
+}
+
+fn settings(settings: &NodeSettings) -> String {
+    let known = settings.named().into_iter().filter_map(|(name, value)| Some(format!("{name} {}", value?)));
+    known.collect::<Vec<_>>().join(", ")
+}
+
+pub fn hosts(hosts: &[String], most: usize) -> String {
+    let more = (hosts.len() > most).then(|| format!("+{}", hosts.len() - most));
+    hosts.iter().take(most).cloned().chain(more).collect::<Vec<_>>().join(" ")
+}
+
+/// `ceiling 4 (peers 16), RPC slots 4 (peers 16)`.
+pub fn differences(straggler: &Straggler) -> String {
+    let each =
+        straggler.differences.iter().map(|found| format!("{} {} (peers {})", found.what, found.value, found.peers));
+    each.collect::<Vec<_>>().join(", ")
+}
+
+pub fn share(share: Share) -> String {
+    let fraction =
+        if share.fraction < 0.095 { format!("{}%", figure(100.0 * share.fraction)) } else { percent(share.fraction) };
+    format!("{} ({fraction})", rate(share.bytes_per_second))
+}
+
+/// The knee over the fleet, and for each client.
+pub fn knee(fleet: &Fleet) -> Option<String> {
+    let knee = fleet.diagnosis.as_ref()?.knee?;
+    let (value, low, high) = (whole(knee.value), whole(knee.low), whole(knee.high));
+    let each = figure(knee.value / f64::from(fleet.clients.max(1)));
+    Some(format!(
+        "{value} requests in all ({low} to {high}): {each} for each of {}",
+        count(fleet.clients as usize, "client")
+    ))
+}
+
+pub fn change(Change { setting, from, to, basis, reason, takes_effect, .. }: &Change) -> String {
+    let from = from.as_ref().map(|from| format!("now {from}; ")).unwrap_or_default();
+    format!("{setting}={to} ({from}{}). {reason} Takes effect {takes_effect}.", name_of(basis))
+}
+
+pub fn finding(FleetFinding { finding, hosts }: &FleetFinding) -> String {
+    let nodes = if hosts.is_empty() { String::new() } else { format!(", on {}", count(hosts.len(), "node")) };
+    format!("{} {}{nodes}: {}", name_of(finding.severity), finding.id, finding.message)
+}
+
+/// What to do for a firmer answer.
+pub fn next_step(fleet: &Fleet) -> Option<String> {
+    let together = "To find the server's limit, sweep on all nodes at once, with --start-at, --depths and --step-time.";
+    fleet.diagnosis.as_ref().map_or(Some(together.into()), |diagnosis| diagnosis.next_step.clone())
+}
+
+pub fn patch_command(assessment: &FleetAssessment) -> Option<String> {
+    let FleetAssessment { fleet, advice, follows_from_one_run, .. } = assessment;
+    let server = advice.profile.iter().filter(|profile| name_of(profile.standing) == "chosen");
+    let server: String = server.map(|profile| format!(" --server {}", shell_word(&profile.id))).collect();
+    (*follows_from_one_run && !advice.changes.is_empty())
+        .then(|| format!("nfstune patch {} --clients {}{server}", shell_word(&fleet.typical_file), fleet.clients))
+}
