@@ -1,0 +1,115 @@
+//! `nfstune fleet`, on four runs from the lab: 16 slots each but 4 on c3, and a server that serves 24 reads at once.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{fixture, json_of, nfstune, stderr, stdout};
+
+fn run(host: &str) -> Value {
+    serde_json::from_slice(&fs::read(fixture(&format!("v1/fleet/{host}.json"))).unwrap()).unwrap()
+}
+
+fn renamed(mut run: Value, host: &str) -> Value {
+    run["host"]["files"]["/proc/sys/kernel/hostname"] = host.into();
+    run
+}
+
+fn folder_of(runs: impl IntoIterator<Item = Value>) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (index, run) in runs.into_iter().enumerate() {
+        fs::write(folder.path().join(format!("{index}.json")), run.to_string()).unwrap();
+    }
+    folder
+}
+
+fn fleet(folder: &Path, flags: &[&str]) -> Value {
+    json_of(nfstune().arg("fleet").arg(folder).arg("--json").args(flags))
+}
+
+fn column(list: &Value, name: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[name].clone()).collect()
+}
+
+#[test]
+fn the_servers_limit_and_the_one_straggler_are_found() {
+    let fleet = fleet(&fixture("v1/fleet"), &[]);
+    assert_eq!(fleet["diagnosis"]["limit"], "server_capacity");
+    assert!((fleet["diagnosis"]["knee"]["value"].as_f64().unwrap() / 24.0 - 1.0).abs() < 0.15);
+    assert_eq!(column(&fleet["stragglers"], "host"), json!(["c3"]));
+    assert_eq!(fleet["stragglers"][0]["differences"][0], json!({ "what": "ceiling", "value": "4", "peers": "16" }));
+}
+
+#[test]
+fn a_full_server_is_shared_out_among_the_clients() {
+    let slots = |flags| {
+        fleet(&fixture("v1/fleet"), flags)["advice"]["changes"][0]["to"].as_str().unwrap().parse::<u32>().unwrap()
+    };
+    assert!((6..=8).contains(&slots(&[])));
+    assert_eq!(slots(&["--clients", "12"]), 2);
+}
+
+#[test]
+fn damaged_and_doubled_runs_are_named_and_the_rest_count() {
+    let folder = folder_of(["c1", "c2", "c3", "c4", "c1"].map(run));
+    fs::write(folder.path().join("cut.json"), &run("c2").to_string()[..5000]).unwrap();
+    fs::write(folder.path().join("c1.log"), "not a run").unwrap();
+    let fleet = fleet(folder.path(), &[]);
+    assert_eq!(column(&fleet["problems"], "kind"), json!(["unreadable", "duplicate"]));
+    assert!(fleet["problems"][0]["message"].as_str().unwrap().contains("cut.json"));
+    assert_eq!((&fleet["clients"], &fleet["diagnosis"]["limit"]), (&json!(4), &json!("server_capacity")));
+}
+
+#[test]
+fn nothing_to_read_is_an_error_that_names_the_path() {
+    let folder = tempfile::tempdir().unwrap();
+    for path in [folder.path().to_owned(), folder.path().join("missing.json")] {
+        let output = nfstune().arg("fleet").arg(&path).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(stderr(&output).contains(path.to_str().unwrap()));
+    }
+}
+
+#[test]
+fn a_straggler_fails_the_gate() {
+    nfstune().arg("fleet").arg(fixture("v1/fleet")).args(["--fail-on", "warning"]).assert().code(1);
+    nfstune().arg("fleet").arg(fixture("v1/fleet")).args(["--expect", "500kB/s"]).assert().code(0);
+}
+
+#[test]
+fn many_nodes_with_many_problems_fit_under_eighty_lines() {
+    let runs = ["c1", "c2", "c3", "c4"].map(run);
+    let folder = folder_of((0..40).map(|index| {
+        let mut run = renamed(runs[index % 4].clone(), &format!("node{index}"));
+        run["host"]["files"]["/proc/sys/kernel/osrelease"] = format!("6.{index}.0").into();
+        run["outcome"] = "interrupted".into();
+        run
+    }));
+    (0..30).for_each(|index| fs::write(folder.path().join(format!("lost{index}.json")), "{").unwrap());
+    for columns in ["120", "80"] {
+        let text = stdout(&nfstune().arg("fleet").arg(folder.path()).env("COLUMNS", columns).output().unwrap());
+        assert!(text.lines().count() < 80 && text.contains("more; --json"), "{text}");
+    }
+}
+
+#[test]
+fn a_host_name_stays_text_in_the_page_and_no_run_is_overwritten() {
+    let folder = folder_of([run("c1"), run("c2"), renamed(run("c3"), "<i>x"), run("c4")]);
+    let write = |name| nfstune().arg("fleet").arg(folder.path()).arg("-o").arg(folder.path().join(name)).assert();
+    write("fleet.html").success();
+    let page = fs::read_to_string(folder.path().join("fleet.html")).unwrap();
+    assert!(page.contains("&lt;i&gt;x") && !page.contains("<i>x") && page.contains("<svg"));
+    write("0.json").code(2);
+}
+
+#[test]
+fn the_manual_shows_each_recipe_as_it_is() {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
+    let manual = fs::read_to_string(docs.join("launchers.md")).unwrap();
+    for recipe in fs::read_dir(docs.join("recipes")).unwrap() {
+        let path = recipe.unwrap().path();
+        assert!(manual.contains(&fs::read_to_string(&path).unwrap()), "{}", path.display());
+    }
+}
