@@ -2,6 +2,7 @@
 
 pub mod support;
 
+mod engine;
 mod fit;
 mod inspect;
 mod prepare;
