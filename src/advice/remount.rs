@@ -2,7 +2,7 @@
 
 use super::setting::Setting;
 use super::{Change, Scope};
-use crate::host::{Host, Mount, MountOptions};
+use crate::host::{Host, Mount};
 
 /// The kernel prints these, and works them out again at each mount.
 const DERIVED: [&str; 4] = ["addr", "clientaddr", "mountaddr", "namlen"];
@@ -15,13 +15,14 @@ const DEFAULTS: [(&str, &str); 7] = [
     ("port", "0"),
     ("mountport", "0"),
 ];
+const KEPT_FLAGS: [&str; 7] = ["ro", "nosuid", "nodev", "noexec", "nosymfollow", "noatime", "nodiratime"];
 const MOST_MOUNTS_NAMED: usize = 8;
 const MOUNT_PROTOCOL: [&str; 3] = ["mountport", "mountproto", "mountvers"];
 
 /// The whole option string with the changes made; `None` where no change calls for a new mount.
 pub fn mount_options(host: &Host, mount: &Mount, changes: &[Change]) -> Option<String> {
     changes.iter().find(|change| change.scope != Scope::Bdi)?;
-    let mut options = configured(host, mount).unwrap_or_else(|| worth_repeating(&mount.stats.options));
+    let mut options = configured(host, mount).unwrap_or_else(|| worth_repeating(mount));
     options.first()?;
     for change in changes.iter().filter(|change| change.scope == Scope::Mount) {
         options.retain(|(name, _)| *name != change.setting);
@@ -42,7 +43,8 @@ fn configured(host: &Host, mount: &Mount) -> Option<Vec<(String, Option<String>)
     Some(definition.options().0).filter(|options| !options.is_empty() && (same_export || renames_export))
 }
 
-fn worth_repeating(live: &MountOptions) -> Vec<(String, Option<String>)> {
+fn worth_repeating(mount: &Mount) -> Vec<(String, Option<String>)> {
+    let live = &mount.stats.options;
     // Without a port of its own the mount asked rpcbind, whose answer for mountd changes when the server restarts.
     let pinned = live.number("port").is_some_and(|port| port != 0);
     let keep = |(name, value): &&(String, Option<String>)| {
@@ -51,7 +53,10 @@ fn worth_repeating(live: &MountOptions) -> Vec<(String, Option<String>)> {
             && !DEFAULTS.contains(&(name, value.as_deref().unwrap_or("")))
             && (pinned || !MOUNT_PROTOCOL.contains(&name))
     };
-    live.0.iter().filter(keep).cloned().collect()
+    // mountstats leaves out such flags as `nosuid`.
+    let is_missing = |(name, _): &&(String, Option<String>)| KEPT_FLAGS.contains(&name.as_str()) && !live.has(name);
+    let flags = mount.flags.0.iter().filter(is_missing).filter(|_| !live.0.is_empty());
+    live.0.iter().filter(keep).chain(flags).cloned().collect()
 }
 
 pub fn takes_effect(host: &Host, mount: &Mount, setting: Setting) -> String {

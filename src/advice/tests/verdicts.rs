@@ -4,6 +4,7 @@ use super::{TCP_SLOTS, V3, V41};
 use crate::advice::Basis;
 use crate::advice::testing::{Node, gate, throttle, verdict};
 use crate::analysis::{Cause, Diagnosis, Limit};
+use crate::host::MountOptions;
 use crate::run::TrialSettings;
 
 fn rpc_slots(ceiling: u32) -> Diagnosis {
@@ -56,6 +57,13 @@ fn the_mount_protocol_is_kept_only_beside_a_port() {
         options(&format!("vers=3,port=3049,{mountd}")),
         "vers=3,port=3049,mountvers=3,mountport=687,mountproto=tcp,nconnect=2"
     );
+}
+
+#[test]
+fn the_flags_that_guard_a_mount_are_kept() {
+    let mut node = Node::new("rw,vers=3,noatime").slots(16);
+    node.mount.flags = MountOptions::parse("rw,nosuid,nodev,noatime");
+    assert_eq!(node.assess(rpc_slots(16)).advice.mount_options.unwrap(), "rw,vers=3,noatime,nosuid,nodev,nconnect=2");
 }
 
 #[test]

@@ -1,35 +1,5 @@
-# --clients and --target, where they raise a setting or explain a figure.
+# The answers to --target and --clients. Notes are shown in the order of their rules, and these were asked for.
 rules:
-  # Aiming at 60% leaves room for rounding to whole connections, and still uses half.
-  - id: fleet-share-unused
-    when: >-
-      server_requests_basis == 'vendor guidance' and not sessions
-      and (command == 'inspect' and in_flight < share / 2 or limit == 'rpc_slots' and ceiling * 2 < share * 0.6)
-      and share / 2 <= server_nconnect * server_slots
-    message: "{{ clients }} nodes share {{ server_requests | whole }} requests, so this one may have {{ share | whole }} in flight."
-    change: { setting: requests_in_flight, to: "{{ ceil(share * 0.6) }}", basis: vendor guidance }
-    source: https://github.com/MicrosoftDocs/azure-docs/blob/main/articles/azure-netapp-files/performance-linux-concurrency-session-slots.md
-
-  - id: fleet-share-note
-    when: share >= 2
-    message: >-
-      The server takes {{ server_requests | whole }} requests in all ({{ server_requests_basis }}): {{ share | whole }} for
-      each of {{ clients | whole }} nodes.
-    source: Little's law
-
-  - id: fleet-too-large
-    severity: warning
-    when: share < 2 and not sessions or share < 1 or share_connections < 1
-    message: Even at the least settings, {{ clients | whole }} nodes can pass what the server takes. Spread them over more servers.
-    source: Linux, net/sunrpc/xprtsock.c
-
-  - id: fleet-share-unknown
-    when: clients > 1
-    unless: server_requests or server_connections
-    message: >-
-      What this server takes from {{ clients | whole }} nodes together is not known, so the advice is for one node. A profile
-      with that limit, a trial, or sweeps on all nodes at once would tell.
-
   - id: target-needs
     when: target_requests
     unless: clients > 1
@@ -73,3 +43,23 @@ rules:
          else 'the most requests that the kernel and the server allow in flight give' }}
       {{ target_bound | rate }} for each node.
     source: Little's law
+
+  - id: fleet-share-note
+    when: share >= 2
+    message: >-
+      The server takes {{ server_requests | whole }} requests in all ({{ server_requests_basis }}): {{ share | whole }} for
+      each of {{ clients | whole }} nodes.
+    source: Little's law
+
+  - id: fleet-too-large
+    severity: warning
+    when: share < 2 and not sessions or share < 1 or share_connections < 1
+    message: Even at the least settings, {{ clients | whole }} nodes can pass what the server takes. Spread them over more servers.
+    source: Linux, net/sunrpc/xprtsock.c
+
+  - id: fleet-share-unknown
+    when: clients > 1
+    unless: server_requests or server_connections
+    message: >-
+      What this server takes from {{ clients | whole }} nodes together is not known, so the advice is for one node. A profile
+      with that limit, a trial, or sweeps on all nodes at once would tell.
