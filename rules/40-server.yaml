@@ -43,6 +43,7 @@ rules:
 
   - id: vendor-nconnect
     when: command == 'inspect' and connections < advised_nconnect
+    unless: share < 16 * advised_nconnect
     message: The vendor of {{ profile_name }} advises nconnect={{ advised_nconnect }}.
     change: { setting: nconnect, to: "{{ advised_nconnect }}", basis: vendor guidance }
 
@@ -75,19 +76,19 @@ rules:
 
   - id: fleet-share
     when: slots_in_all > share
-    message: "{{ clients }} nodes share {{ server_requests | whole }} requests, so this one may have {{ share | whole }} in flight."
+    message: "{{ clients | whole }} nodes share {{ server_requests | whole }} requests, so this one may have {{ share | whole }} in flight."
     change: { setting: requests_in_flight, to: "{{ share }}", basis: vendor guidance }
     unless: server_requests_basis == 'measured'
     source: https://github.com/MicrosoftDocs/azure-docs/blob/main/articles/azure-netapp-files/performance-linux-concurrency-session-slots.md
 
   - id: fleet-share-measured
     when: slots_in_all > share and server_requests_basis == 'measured'
-    message: The server was full at {{ server_requests }} requests, so each of {{ clients }} nodes may have {{ share }} in flight.
+    message: The server was full at {{ server_requests }} requests, so each of {{ clients | whole }} nodes may have {{ share }} in flight.
     change: { setting: requests_in_flight, to: "{{ share }}" }
     source: Little's law
 
   - id: fleet-connections
     when: connections > share_connections
-    message: "{{ clients }} nodes share {{ server_connections | whole }} connections to one server node, should they all land on it."
+    message: "{{ clients | whole }} nodes share {{ server_connections | whole }} connections to one server node, should they all land on it."
     change: { setting: nconnect, to: "{{ share_connections }}", basis: vendor guidance }
     source: https://github.com/Qumulo/docs

@@ -204,7 +204,8 @@ impl<'a> Draft<'a> {
         let grew = self.gates().most_in_all() > self.now.most_in_all();
         let bound = self.allowance.requests_in_flight.filter(|_| grew || self.subject.share().is_some());
         if let Some(bound) = bound.filter(|_| like.setting.is_concurrency()) {
-            self.narrow(bound, like);
+            let reason = format!("Keeps this node within its limit of {bound} requests in flight.");
+            self.narrow(bound, &Proposal { reason, ..like.clone() });
         }
     }
 

@@ -28,8 +28,8 @@ use std::cmp::Reverse;
 
 use anyhow::{Context, Result};
 
-pub use inspection::{Inspection, MountInspection};
 pub use fleet::{FleetAssessment, FleetFinding};
+pub use inspection::{Inspection, MountInspection};
 pub use outcome::{Advice, Basis, Change, Finding, ProfileInUse, Scope, Severity};
 pub use sizing::{Obstacle, Sizing, TargetSizing};
 

@@ -19,9 +19,11 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
+    #[serde(alias = "Info", alias = "INFO")]
     Info,
+    #[serde(alias = "Warning", alias = "WARNING")]
     Warning,
-    #[serde(alias = "critical")]
+    #[serde(alias = "Error", alias = "ERROR", alias = "critical")]
     #[value(alias = "critical")]
     Error,
 }

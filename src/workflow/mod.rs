@@ -1,8 +1,8 @@
 //! One short function for each command, joining the modules above. It prints nothing.
 
 pub mod fit;
-pub mod inspect;
 pub mod fleet;
+pub mod inspect;
 pub mod report;
 
 pub mod rules;

@@ -127,12 +127,14 @@ fn a_file_that_is_not_rules_is_refused() {
 }
 
 #[test]
-fn a_rule_file_saved_on_windows_reads_like_a_clean_one() {
+fn a_rule_file_pasted_or_saved_on_windows_reads_like_a_clean_one() {
     let text = format!("\u{feff}{}", manuals_example(0).replace('\n', "\r\n"));
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let clean = findings(site(manuals_example(0)).path());
     assert_eq!(findings(site(text).path()), clean);
     assert_eq!(findings(site(utf16).path()), clean);
+    let pasted = format!("```yaml\n{}```\n", manuals_example(0).replace(": ", ":\u{a0}").replace("error", "ERROR"));
+    assert_eq!(findings(site(pasted).path()), clean);
 }
 
 #[test]

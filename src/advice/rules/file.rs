@@ -30,7 +30,8 @@ impl Origin<'_> {
     pub fn parse(self, yaml: &str) -> Result<Vec<RuleFile>> {
         let limit = units::size(LARGEST_FILE_BYTES);
         ensure!(yaml.len() as u64 <= LARGEST_FILE_BYTES, "{}: larger than the limit of {limit}; split it", self.0);
-        serde_saphyr::from_str_multiple(yaml).map_err(|error| {
+        let yaml = unpasted(yaml);
+        serde_saphyr::from_str_multiple(&yaml).map_err(|error| {
             let line = error.location().map_or(1, |at| at.line());
             let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
@@ -62,6 +63,12 @@ impl Origin<'_> {
             Ok(())
         })
     }
+}
+
+/// Undoes what copying from a web page adds: no-break spaces, and a code fence. Lines keep their numbers.
+fn unpasted(yaml: &str) -> String {
+    let clean = |line: &str| if line.starts_with("```") { String::new() } else { line.replace('\u{a0}', " ") };
+    yaml.lines().map(|line| clean(line) + "\n").collect()
 }
 
 /// What to do about a line that YAML cannot read.

@@ -2,8 +2,8 @@
 
 pub mod compare;
 pub mod fit;
-pub mod inspect;
 pub mod fleet;
+pub mod inspect;
 mod page;
 pub mod preview;
 pub mod sweep;

@@ -1,4 +1,4 @@
-# The answers to --target and --clients. Notes are shown in the order of their rules, and these were asked for.
+# The answers to --target and --clients. They come first, since a short screen shows only the first findings and notes.
 rules:
   - id: target-needs
     when: target_requests
