@@ -38,7 +38,10 @@ impl Adviser {
         let server = what_the_server_showed(&fleet);
         if let Some(server) = &server {
             let own = analysis.diagnosis;
-            analysis.diagnosis = Diagnosis { ceiling: own.ceiling, operation: own.operation, ..server.clone() };
+            // The rules share out a full server's peak among the clients, and take any other for one node's.
+            let peak_bytes_per_second = if is_full(server.limit) { server } else { &own }.peak_bytes_per_second;
+            analysis.diagnosis =
+                Diagnosis { ceiling: own.ceiling, operation: own.operation, peak_bytes_per_second, ..server.clone() };
             // A trial or another block size on one node says nothing against what the server does for all.
             (analysis.series, analysis.lead, analysis.trials) = (Vec::new(), None, None);
         }
@@ -58,22 +61,23 @@ fn what_the_server_showed(fleet: &Fleet) -> Option<Diagnosis> {
     let Some(together) = &fleet.diagnosis else { return fleet.met_alone.clone() };
     match together.limit {
         Limit::ServerCapacity if together.confidence == Confidence::Low => Some(hold(together)),
-        Limit::ServerCapacity | Limit::ServerThrottle => Some(together.clone()),
         Limit::None if together.also.is_empty() => fleet.met_alone.as_ref().map(hold),
         Limit::None | Limit::BeyondClient => Some(hold(together)),
-        Limit::Inconclusive => Some(together.clone()),
-        _ => None,
+        _ => Some(together.clone()),
     }
+}
+
+fn is_full(limit: Limit) -> bool {
+    matches!(limit, Limit::ServerCapacity | Limit::ServerThrottle)
 }
 
 fn notes(fleet: &Fleet, advice: &Advice) -> Vec<String> {
     let limit = fleet.diagnosis.as_ref().map(|diagnosis| diagnosis.limit);
-    let is_full = matches!(limit, Some(Limit::ServerCapacity | Limit::ServerThrottle));
     let cap = (limit == Some(Limit::ServerCapacity) && !advice.changes.is_empty()).then_some(
         "A cap shortens the server's queue and shares it evenly; it adds no throughput. Skip it if nodes often read \
         alone, since it holds them to their share then too.",
     );
-    let stragglers = (!fleet.stragglers.is_empty()).then_some(if is_full {
+    let stragglers = (!fleet.stragglers.is_empty()).then_some(if limit.is_some_and(is_full) {
         "With the server full, a straggler can gain only what the others give up."
     } else {
         "Start with the stragglers: make them like their peers in the ways listed."

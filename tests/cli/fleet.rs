@@ -1,4 +1,7 @@
-//! `nfstune fleet`, on four runs from the lab: 16 slots each but 4 on c3, and a server that serves 24 reads at once.
+//! `nfstune fleet`, on runs from the lab.
+//!
+//! `fleet/late` holds four clients that all started late, with 16 slots each but 4 on c3. `fleet/plateau.json` is one
+//! client on a server that serves 24 reads at once; its copies stand for nodes on a server that many times as large.
 
 use std::fs;
 use std::path::Path;
@@ -8,8 +11,16 @@ use tempfile::TempDir;
 
 use crate::support::{fixture, json_of, nfstune, stderr, stdout};
 
+fn saved(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(fixture(&format!("fleet/{name}.json"))).unwrap()).unwrap()
+}
+
 fn run(host: &str) -> Value {
-    serde_json::from_slice(&fs::read(fixture(&format!("v1/fleet/{host}.json"))).unwrap()).unwrap()
+    saved(&format!("late/{host}"))
+}
+
+fn four_on_a_plateau() -> TempDir {
+    folder_of(["a", "b", "c", "d"].map(|host| renamed(saved("plateau"), host)))
 }
 
 fn renamed(mut run: Value, host: &str) -> Value {
@@ -34,26 +45,29 @@ fn column(list: &Value, name: &str) -> Value {
 }
 
 #[test]
-fn the_servers_limit_and_the_one_straggler_are_found() {
-    let fleet = fleet(&fixture("v1/fleet"), &[]);
-    assert_eq!(fleet["diagnosis"]["limit"], "server_capacity");
-    assert!((fleet["diagnosis"]["knee"]["value"].as_f64().unwrap() / 24.0 - 1.0).abs() < 0.15);
+fn late_nodes_and_the_one_straggler_are_named() {
+    let fleet = fleet(&fixture("fleet/late"), &[]);
+    assert_eq!(column(&fleet["problems"], "kind"), json!(["late", "late", "late", "late"]));
     assert_eq!(column(&fleet["stragglers"], "host"), json!(["c3"]));
     assert_eq!(fleet["stragglers"][0]["differences"][0], json!({ "what": "ceiling", "value": "4", "peers": "16" }));
 }
 
 #[test]
 fn a_full_server_is_shared_out_among_the_clients() {
-    let slots = |flags| {
-        fleet(&fixture("v1/fleet"), flags)["advice"]["changes"][0]["to"].as_str().unwrap().parse::<u32>().unwrap()
-    };
-    assert!((6..=8).contains(&slots(&[])));
-    assert_eq!(slots(&["--clients", "12"]), 2);
+    let folder = four_on_a_plateau();
+    let (four, twelve) = (fleet(folder.path(), &[]), fleet(folder.path(), &["--clients", "12"]));
+    assert_eq!((&four["diagnosis"]["limit"], &four["stragglers"]), (&json!("server_capacity"), &json!([])));
+    assert!((four["diagnosis"]["knee"]["value"].as_f64().unwrap() / 96.0 - 1.0).abs() < 0.15);
+    for (fleet, share) in [(four, 24.0), (twelve, 8.0)] {
+        let slots: f64 = fleet["advice"]["changes"][0]["to"].as_str().unwrap().parse().unwrap();
+        assert!((slots / share - 1.0).abs() < 0.15, "{slots} for {share}");
+    }
 }
 
 #[test]
 fn damaged_and_doubled_runs_are_named_and_the_rest_count() {
-    let folder = folder_of(["c1", "c2", "c3", "c4", "c1"].map(run));
+    let folder = four_on_a_plateau();
+    fs::copy(folder.path().join("0.json"), folder.path().join("again.json")).unwrap();
     fs::write(folder.path().join("cut.json"), &run("c2").to_string()[..5000]).unwrap();
     fs::write(folder.path().join("c1.log"), "not a run").unwrap();
     let fleet = fleet(folder.path(), &[]);
@@ -73,9 +87,11 @@ fn nothing_to_read_is_an_error_that_names_the_path() {
 }
 
 #[test]
-fn a_straggler_fails_the_gate() {
-    nfstune().arg("fleet").arg(fixture("v1/fleet")).args(["--fail-on", "warning"]).assert().code(1);
-    nfstune().arg("fleet").arg(fixture("v1/fleet")).args(["--expect", "500kB/s"]).assert().code(0);
+fn the_gate_tests_the_fleets_total() {
+    let folder = four_on_a_plateau();
+    for (expected, status) in [("3MB/s", 0), ("5MB/s", 1)] {
+        nfstune().arg("fleet").arg(folder.path()).args(["--expect", expected]).assert().code(status);
+    }
 }
 
 #[test]

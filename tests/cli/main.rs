@@ -4,6 +4,7 @@ pub mod support;
 
 mod engine;
 mod fit;
+mod fleet;
 mod inspect;
 mod prepare;
 mod rules;

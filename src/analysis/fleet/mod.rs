@@ -64,7 +64,9 @@ impl Fleet {
         let mistimed = fleet.files_with(&[ProblemKind::Late, ProblemKind::WrongClock, ProblemKind::Apart]);
         let is_mistimed = |node: &Node| node.observed.start_at.is_some() && mistimed.contains(&node.file);
         fleet.stragglers = cohorts.iter().flat_map(|cohort| stragglers::find(cohort, is_mistimed)).collect();
-        fleet.problems.extend(others.iter().flatten().map(|node| unlike(node, main[0])));
+        fleet.problems.extend(
+            others.iter().flatten().map(|node| problems::late(node, false).unwrap_or_else(|| unlike(node, main[0]))),
+        );
         fleet.problems.sort_by(|a, b| (a.kind, &a.file).cmp(&(b.kind, &b.file)));
         fleet.choose_for_advice(main);
         fleet.clients = clients.unwrap_or_else(|| clients_among(main));
@@ -84,8 +86,10 @@ impl Fleet {
         let parts = launch.iter().flat_map(|launch| &launch.moments).flat_map(|moment| &moment.parts);
         let added: HashSet<&str> = parts.map(|(node, _)| node.file.as_str()).collect();
         let is_added = |node: &Node| added.contains(node.file.as_str());
-        self.problems
-            .extend(well_timed.iter().filter_map(|node| problems::mistimed(node, launch.as_ref(), is_added(node))));
+        self.problems.extend(well_timed.iter().filter_map(|node| {
+            let off = || problems::off_the_timetable(node, launch.as_ref()?, is_added(node));
+            problems::late(node, is_added(node)).or_else(off)
+        }));
         let Some(launch) = launch else { return HashMap::new() };
 
         self.steps = launch.moments.iter().map(FleetStep::of).collect();

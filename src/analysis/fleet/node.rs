@@ -54,6 +54,8 @@ pub struct Observed {
     /// In the order run.
     pub windows: Vec<Window>,
     pub start_at: Option<f64>,
+    /// When the run began, after any wait for `start_at`.
+    pub began: f64,
     /// When the first step of any series began.
     pub first_step: Option<f64>,
     /// How far the wall clock moved against the monotonic one.
@@ -152,6 +154,7 @@ impl Observed {
                 .flat_map(|series| series.visits.iter().filter_map(|step| Window::of(step, series)))
                 .collect(),
             start_at: run.start_at.map(seconds),
+            began: seconds(run.started_at),
             first_step: steps().next().map(|step| seconds(step.before.at)),
             clock_jump_seconds: largest(offsets()).zip(smallest(offsets())).map_or(0.0, |(most, least)| most - least),
             clients: run.advice_flags.clients,

@@ -13,6 +13,7 @@ use crate::units::{figure, millis};
 
 /// Less than this is the play of a scheduler or of NTP.
 const CLOCK_PLAY_SECONDS: f64 = 0.5;
+const LATE_SECONDS: f64 = 1.0;
 /// The server is loaded where round trips have grown by this much.
 const LOADED: f64 = 1.4;
 
@@ -117,29 +118,30 @@ pub fn untouched_by_the_load(launch: &Launch) -> Vec<Problem> {
     spared.map(|(node, ..)| Problem::of(ProblemKind::WrongClock, node, what)).collect()
 }
 
-/// How a node's times stand to the others'. Without a launch, only to the start that it was given.
-pub fn mistimed(node: &Node, launch: Option<&Launch>, is_added: bool) -> Option<Problem> {
-    let began = node.observed.first_step?;
-    let step_seconds = node.observed.windows.first()?.seconds();
-    let behind_own_start =
-        node.observed.start_at.map(|asked| began - asked).filter(|late| *late > 2.0 * step_seconds + 1.0);
-    let behind_others = launch.and_then(|launch| Some(began - launch.reference.observed.first_step?));
-    let late = |seconds: f64| {
-        let counts = if is_added { "its steps count where they overlap" } else { "it is not added up" };
-        let what = format!("it started {} late, or its clock is ahead; {counts}", duration(seconds));
-        Problem::of(ProblemKind::Late, node, &what)
-    };
-    match behind_others {
-        Some(offset) if !is_added && behind_own_start.is_none() => {
-            let (gap, side) = (duration(offset.abs()), if offset < 0.0 { "before" } else { "after" });
-            let what = format!("it ran {gap} {side} the others, or its clock is wrong; it is not added up");
-            Some(Problem::of(ProblemKind::Apart, node, &what))
-        }
-        Some(offset) => {
-            (offset > (step_seconds / 2.0).max(CLOCK_PLAY_SECONDS) || !is_added).then(|| late(offset.abs()))
-        }
-        None => behind_own_start.map(late),
+/// A node that began after the start which it was given.
+pub fn late(node: &Node, is_added: bool) -> Option<Problem> {
+    let seconds = node.observed.began - node.observed.start_at?;
+    (seconds > LATE_SECONDS).then(|| late_by(seconds, node, is_added))
+}
+
+/// A node whose times differ from those of the launch.
+pub fn off_the_timetable(node: &Node, launch: &Launch, is_added: bool) -> Option<Problem> {
+    let (own, usual) = (&node.observed, &launch.reference.observed);
+    if is_added {
+        let seconds = own.began - usual.began;
+        return (seconds > LATE_SECONDS.max(usual.windows.first()?.seconds() / 2.0))
+            .then(|| late_by(seconds, node, true));
     }
+    let offset = own.first_step? - usual.first_step?;
+    let (gap, side) = (duration(offset.abs()), if offset < 0.0 { "before" } else { "after" });
+    let what = format!("it ran {gap} {side} the others, or its clock is wrong; it is not added up");
+    Some(Problem::of(ProblemKind::Apart, node, &what))
+}
+
+fn late_by(seconds: f64, node: &Node, is_added: bool) -> Problem {
+    let counts = if is_added { "its steps count where they overlap" } else { "it is not added up" };
+    let what = format!("it started {} late, or its clock is ahead; {counts}", duration(seconds));
+    Problem::of(ProblemKind::Late, node, &what)
 }
 
 fn duration(seconds: f64) -> String {

@@ -9,12 +9,14 @@ use super::node::Window;
 use super::overlap::{Launch, Moment};
 use super::peers::partition;
 use crate::analysis::curve::{Curve, Hints, Point, SUFFICIENT_SHARE, SoftKnee, Trend};
-use crate::analysis::statistics::ratio;
+use crate::analysis::statistics::{mean, ratio};
 use crate::analysis::{Cause, Confidence, Diagnosis, Estimate, Limit};
 use crate::text::{count, name_of};
 use crate::units::{millis, percent, rate, whole};
 
 const FEWEST_STEPS: usize = 3;
+/// Concurrencies within this ratio are one.
+const SAME_LOAD: f64 = 1.1;
 /// Round trips within this of the first step's are unloaded; from the second figure on, requests wait at the server.
 const UNLOADED: f64 = 1.1;
 const WAITING: f64 = 1.2;
@@ -45,7 +47,7 @@ impl FleetStep {
             requests_per_second: moment.sum(|part| part.requests_per_second),
             ..Window::default()
         };
-        let since_epoch = SignedDuration::from_millis((moment.start * 1000.0) as i64);
+        let since_epoch = SignedDuration::from_millis((moment.step.start * 1000.0) as i64);
         Self {
             started_at: Timestamp::from_duration(since_epoch).unwrap_or_default(),
             nodes: moment.parts.len(),
@@ -78,8 +80,7 @@ struct Evidence<'a> {
 pub fn diagnose(launch: &Launch, steps: &[FleetStep], alone: &[&Node]) -> (Diagnosis, Option<SoftKnee>) {
     let mut steps = steps.to_vec();
     steps.sort_by(|a, b| a.concurrency().total_cmp(&b.concurrency()));
-    let point = |step: &FleetStep| Point { depth: step.concurrency(), throughput: step.bytes_per_second };
-    let points: Vec<Point> = steps.iter().map(point).collect();
+    let points = points(&steps);
     let (Some(curve), &[first, .., last], true) = (Curve::of(&points), &steps[..], steps.len() >= FEWEST_STEPS) else {
         return (too_few_steps(&steps), None);
     };
@@ -93,6 +94,16 @@ pub fn diagnose(launch: &Launch, steps: &[FleetStep], alone: &[&Node]) -> (Diagn
         ..verdict.unwrap_or_else(|| evidence.not_full())
     };
     (diagnosis, fit)
+}
+
+/// Once the nodes' gates are full, deeper steps put no more on the wire: they are repeats, and show noise, not a trend.
+fn points(steps: &[FleetStep]) -> Vec<Point> {
+    let mut points = Vec::new();
+    for repeats in steps.chunk_by(|a, b| b.concurrency() < SAME_LOAD * a.concurrency()) {
+        let depth = mean(repeats.iter().map(FleetStep::concurrency)).unwrap_or(0.0);
+        points.extend(repeats.iter().map(|step| Point { depth, throughput: step.bytes_per_second }));
+    }
+    points
 }
 
 fn too_few_steps(steps: &[FleetStep]) -> Diagnosis {
@@ -144,7 +155,7 @@ impl Evidence<'_> {
             knee: self.curve.knee,
             sufficient_depth: self.curve.sufficient_depth,
             unknown: Vec::from_iter((cause == Cause::Collapse).then(|| {
-                "Whether depth or time made it fall, as spent burst credits would: list the --depths falling to tell.".into()
+                "Whether depth or time made it fall, as spent burst credits would: repeat a shallow depth last to tell.".into()
             })),
             ..self.verdict(Limit::ServerThrottle, summary)
         })
@@ -206,7 +217,7 @@ impl Evidence<'_> {
         if !is_flat {
             diagnosis.confidence = Confidence::Low;
             diagnosis.unknown.push("Whether it gives more under more load: no step lies far past the knee.".into());
-        } else if knee.value <= self.first.concurrency() {
+        } else if knee.value <= SAME_LOAD * self.first.concurrency() {
             diagnosis.unknown.push("How far below the first step the knee lies: sweep with fewer nodes.".into());
         }
         let each = curve.peak / self.last.nodes as f64;

@@ -47,6 +47,7 @@ fn together(slots: &[u32], noise: f64, served: impl Fn(f64) -> f64) -> Vec<Node>
                 workload: Some(Workload { pattern: Pattern::Random, block_bytes: 4096 }),
                 export: Some((format!("10.0.{index}.1"), "srv".into())),
                 start_at: Some(START),
+                began: START,
                 first_step: Some(windows[0].start),
                 windows,
                 fingerprint: index as u64,
@@ -67,6 +68,7 @@ fn shift(node: &mut Node, seconds: f64) {
         .iter_mut()
         .for_each(|window| (window.start, window.end) = (window.start + seconds, window.end + seconds));
     node.observed.first_step = Some(node.observed.windows[0].start);
+    node.observed.began = node.observed.windows[0].start - 1.0;
 }
 
 fn fleet(nodes: Vec<Node>) -> Fleet {
@@ -207,4 +209,14 @@ fn another_server_or_block_size_is_neither_added_nor_compared() {
     let fleet = fleet(nodes);
     assert_eq!(problems(&fleet), [(ProblemKind::Unlike, "n3.json"), (ProblemKind::Unlike, "n4.json")]);
     assert_eq!((fleet.steps[0].nodes, fleet.stragglers.len()), (3, 0));
+}
+
+#[test]
+fn a_window_that_misses_the_others_makes_no_collapse() {
+    let mut nodes = sharing(&[64; 4], 24.0);
+    let last = nodes[0].observed.windows.last_mut().unwrap();
+    (last.start, last.end) = (last.end + 0.1, last.end + 0.5);
+    let fleet = fleet(nodes);
+    assert_full_at(&fleet, 24.0);
+    assert_eq!(fleet.steps.len(), DEPTHS.len() - 1);
 }

@@ -9,7 +9,7 @@ use crate::text::{count, name_of};
 const MOST_LINES: usize = 79;
 /// Lists are cut to the first of these lengths at which the result fits.
 const LIST_LENGTHS: [usize; 6] = [12, 8, 5, 3, 2, 1];
-const MOST_HOSTS: usize = 3;
+const MOST_HOSTS: usize = 4;
 
 pub fn render(assessment: &FleetAssessment, style: Style) -> String {
     let mut pages = LIST_LENGTHS.iter().map(|most| page(assessment, style, *most));
