@@ -5,6 +5,7 @@ use super::number::Written;
 
 /// Wider lines are not a table's.
 const MOST_CELLS: usize = 256;
+const LONGEST_LINE_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Separator {
@@ -61,7 +62,8 @@ impl Line {
 
 /// The lines that hold anything but rules. A table that runs across the page is turned to run down it.
 pub fn lines(text: &str, separator: Separator) -> Vec<Line> {
-    let text: String = text.lines().flat_map(|line| plain(line).chain(['\n'])).collect();
+    let lines = text.lines().map(|line| if line.len() > LONGEST_LINE_BYTES { "" } else { line });
+    let text: String = lines.flat_map(|line| plain(line).chain(['\n'])).collect();
     let rows = match separator {
         Separator::Byte(byte) => delimited(&text, byte),
         Separator::Gap => (1..).zip(text.lines().map(split_at_gaps)).collect(),
