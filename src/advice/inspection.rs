@@ -4,10 +4,13 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
-use super::{Advice, Adviser, Finding};
+use super::{Advice, Adviser, Finding, Severity};
 use crate::analysis::lifetime::{self, OperationTime, Traffic};
 use crate::analysis::limits::{self, HostSetting, MountLimit};
 use crate::host::{Host, Mount};
+
+/// The rules take most of the time, so mounts past this many are only listed.
+const MOST_EXAMINED: usize = 10_000;
 
 #[derive(Debug)]
 pub struct Inspection {
@@ -15,7 +18,8 @@ pub struct Inspection {
     pub settings: Vec<HostSetting>,
     /// Those of the host and of the chosen mounts, most severe first.
     pub findings: Vec<Finding>,
-    chosen: Vec<(usize, MountInspection)>,
+    places: Vec<usize>,
+    examined: Vec<MountInspection>,
 }
 
 #[derive(Debug)]
@@ -28,21 +32,40 @@ pub struct MountInspection {
 
 impl Inspection {
     /// Inspects the mounts at these places in `host.mounts`.
-    pub fn of(host: Host, places: &[usize], adviser: &Adviser) -> Result<Self> {
+    pub fn of(host: Host, mut places: Vec<usize>, adviser: &Adviser) -> Result<Self> {
+        places.retain(|place| *place < host.mounts.len());
         let mut findings = adviser.inspect_host(&host);
-        let mut chosen = Vec::with_capacity(places.len());
-        for (place, mount) in places.iter().filter_map(|place| Some((*place, host.mounts.get(*place)?))) {
+        findings.extend((places.len() > MOST_EXAMINED).then(|| too_many(places.len())));
+        let mut examined = Vec::new();
+        for mount in places.iter().take(MOST_EXAMINED).map(|place| &host.mounts[*place]) {
             let (found, advice) = adviser.inspect(&host, mount)?;
             findings.extend(found);
             let (operations, traffic) = (lifetime::operations(&mount.stats), lifetime::traffic(&mount.stats));
-            chosen
-                .push((place, MountInspection { limits: limits::of_mount(&host, mount), operations, traffic, advice }));
+            examined.push(MountInspection { limits: limits::of_mount(&host, mount), operations, traffic, advice });
         }
         findings.sort_by_key(|finding| Reverse(finding.severity));
-        Ok(Self { settings: limits::of_host(&host), host, findings, chosen })
+        Ok(Self { settings: limits::of_host(&host), host, findings, places, examined })
     }
 
+    /// Every chosen mount.
+    pub fn listed(&self) -> impl ExactSizeIterator<Item = &Mount> {
+        self.places.iter().map(|place| &self.host.mounts[*place])
+    }
+
+    /// The chosen mounts that were examined.
     pub fn mounts(&self) -> impl ExactSizeIterator<Item = (&Mount, &MountInspection)> {
-        self.chosen.iter().map(|(place, inspection)| (&self.host.mounts[*place], inspection))
+        self.listed().zip(&self.examined)
+    }
+}
+
+fn too_many(mounts: usize) -> Finding {
+    Finding {
+        id: "too-many-mounts".into(),
+        severity: Severity::Error,
+        message: format!(
+            "Only the first {MOST_EXAMINED} of {mounts} mounts were examined. Name a mount, or split the capture."
+        ),
+        mount_point: None,
+        source: None,
     }
 }

@@ -24,7 +24,7 @@ pub struct InspectJson<'a> {
     kernel: Option<&'a str>,
     /// Every NFS mount in file order, duplicates included; with MOUNT, those that it names.
     mounts: Vec<MountJson<'a>>,
-    /// More about each of `mounts`, in the same order.
+    /// More about each of `mounts` up to the 10,000th, in the same order.
     details: Vec<DetailJson<'a>>,
     settings: &'a [HostSetting],
     findings: &'a [Finding],
@@ -102,7 +102,7 @@ impl<'a> InspectJson<'a> {
             kind: "inspect",
             host: host.hostname.as_deref(),
             kernel: host.kernel.as_deref(),
-            mounts: inspection.mounts().map(|(mount, _)| MountJson::of(&mount.stats)).collect(),
+            mounts: inspection.listed().map(|mount| MountJson::of(&mount.stats)).collect(),
             details: inspection.mounts().map(|(mount, found)| DetailJson::of(host, mount, found)).collect(),
             settings: &inspection.settings,
             findings: &inspection.findings,

@@ -31,7 +31,7 @@ pub fn inspect(request: &Request, adviser: &Adviser) -> Result<Inspection> {
         Some(name) => choose(&host, name, request.from.is_none() && request.pid.is_none())?,
         None => (0..host.mounts.len()).collect(),
     };
-    Inspection::of(host, &places, adviser)
+    Inspection::of(host, places, adviser)
 }
 
 fn live_host(pid: Option<u32>) -> Result<Host> {

@@ -18,7 +18,10 @@ pub fn parse(text: &str) -> Vec<MountStats> {
     records::for_each(text, |record| {
         if record.kind == Kind::Header {
             mounts.extend(open.take().map(Draft::finish));
-            open = Header::of_record(record).filter(|_| mounts.len() < MOST_MOUNTS).and_then(Draft::begin);
+            // A line that stops at `nfs` may have gone on to `nfsd`, whose source names no server.
+            let is_sure = |header: &Header| !record.may_be_cut || header.export.contains(':');
+            open =
+                Header::of_record(record).filter(is_sure).filter(|_| mounts.len() < MOST_MOUNTS).and_then(Draft::begin);
         } else if open.as_ref().is_some_and(|draft| draft.has_ended_before(record)) {
             mounts.extend(open.take().map(Draft::finish));
         } else if let Some(draft) = &mut open {
@@ -157,10 +160,10 @@ impl Draft {
         let stats = &self.stats;
         let short =
             stats.operation("READ").zip(stats.bytes).is_some_and(|(read, all)| read.bytes_received < all.server_read);
-        short && stats.version.as_deref() == Some("4.2") && self.columns == Some(9) && {
-            // The row came after LAYOUTERROR, with which the table used to end.
-            stats.operation("READ_PLUS").is_none() && stats.operation("LAYOUTERROR").is_none()
-        }
+        // The row came after the error column did, and lies below LAYOUTERROR, with which the table used to end.
+        let has_errors = stats.operations.values().any(|row| row.errors.is_some());
+        let stops_early = stats.operation("READ_PLUS").is_none() && stats.operation("LAYOUTERROR").is_none();
+        short && has_errors && stops_early && stats.version.as_deref() == Some("4.2")
     }
 }
 

@@ -137,6 +137,7 @@ fn a_capture_cut_anywhere_gives_the_right_value_or_none() {
         let whole = &parse(clean)[0];
         let without_errors = |stats: &MountStats| stats.read().map(|read| OpCounters { errors: None, ..read });
         for (end, cut) in (0..clean.len()).filter_map(|end| Some((end, parse(&clean[..end]).pop()?))) {
+            assert_eq!(cut.mount_point, whole.mount_point, "{end}");
             assert!(cut.read().is_none() || without_errors(&cut) == without_errors(whole), "{end}");
             assert!(cut.xprts.is_empty() || cut.xprts.len() == whole.xprts.len(), "{end}");
             assert!(cut.version.is_none() || cut.version == whole.version, "{end}");

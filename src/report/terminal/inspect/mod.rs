@@ -34,7 +34,7 @@ pub fn render(inspection: &Inspection, style: Style) -> String {
 
 fn title(inspection: &Inspection) -> String {
     let host = &inspection.host;
-    let mounts = match (inspection.mounts().len(), host.mounts.len()) {
+    let mounts = match (inspection.listed().len(), host.mounts.len()) {
         (_, 0) => "No NFS mounts".into(),
         (shown, all) if shown == all => text::count(all, "NFS mount"),
         (shown, all) => format!("{shown} of {all} NFS mounts"),
@@ -46,7 +46,7 @@ fn title(inspection: &Inspection) -> String {
 
 fn overview(page: &mut Page, inspection: &Inspection) {
     let mut mounts: Vec<_> = inspection.mounts().collect();
-    let left_out = mounts.len().saturating_sub(MOST_LINES);
+    let left_out = inspection.listed().len().saturating_sub(MOST_LINES);
     if left_out > 0 {
         mounts.sort_by_key(|(mount, _)| Reverse(bytes_read(mount)));
         mounts.truncate(MOST_LINES);
@@ -59,7 +59,7 @@ fn overview(page: &mut Page, inspection: &Inspection) {
         page.paragraph("Mounts with the same number in brackets share their connections.");
     }
     if left_out > 0 {
-        page.paragraph(&format!("{left_out} mounts that have read less are left out; --json lists them all."));
+        page.paragraph(&format!("{left_out} mounts are left out; --json lists them all."));
     }
 }
 
