@@ -185,7 +185,8 @@ impl<'a> Draft<'a> {
         match gates.slot_setting {
             _ if gates.most_in_all() <= goal.into() => {}
             Some(setting) if !gates.has_session => {
-                let slots = [gates.live_slots, gates.next_slots].into_iter().flatten().min().unwrap_or(MOST_SLOTS);
+                let bounds = [gates.live_slots, gates.next_slots, self.allowance.slots_per_connection];
+                let slots = bounds.into_iter().flatten().min().unwrap_or(MOST_SLOTS);
                 let fewest = setting.range().map_or(FEWEST_SLOTS, |range| *range.start() as u32);
                 let narrower = Levers { connections: gates.connections, slots }.narrowed(goal, fewest);
                 // A configured nconnect that the kernel ignored so far would multiply the cap at the next mount.

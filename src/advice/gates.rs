@@ -78,12 +78,11 @@ impl Gates {
 
     /// The most requests that pass both these gates and the server's.
     pub fn in_flight(&self, server: &Limits) -> Option<u64> {
-        let own = if self.has_session { self.session_slots } else { self.slots() };
         let each = [self.slots(), server.slots_per_connection].into_iter().flatten().min();
         let session =
             [self.session_slots, server.session_slots].into_iter().flatten().min().filter(|_| self.has_session);
         let bounds = [each.map(|each| u64::from(each) * u64::from(self.connections)), session.map(u64::from)];
-        own.and(bounds.into_iter().flatten().min())
+        bounds.into_iter().flatten().min().filter(|_| !self.has_session || self.session_slots.is_some())
     }
 }
 

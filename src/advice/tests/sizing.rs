@@ -90,6 +90,15 @@ fn a_fleet_stays_within_ten_thousand_and_uses_half() {
 }
 
 #[test]
+fn a_capture_without_settings_is_sized_within_the_limit_of_each_connection() {
+    let mut node = Node::new(V3).server("anf").clients(3);
+    node.host.settings.tcp_max_slot_table_entries = None;
+    let said = node.inspect();
+    let (slots, connections) = (said.to(TCP_SLOTS).unwrap(), said.to("nconnect").unwrap());
+    assert!(slots <= 128 && (5000..=10_000).contains(&(3 * slots * connections)), "{:?}", said.changes());
+}
+
+#[test]
 fn a_fleet_that_cannot_fit_gets_the_least_and_a_warning() {
     let said = Node::new("vers=3,nconnect=8").server("anf").clients(20_000).inspect();
     assert_eq!((said.to("nconnect"), said.to(TCP_SLOTS)), (Some(1), Some(2)));
