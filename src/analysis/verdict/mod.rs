@@ -11,7 +11,7 @@ mod validity;
 
 pub use caveats::hidden_queues;
 pub use client_cpu::{is_host_busy, is_saturated};
-pub use network::blames_network;
+pub use network::{FULL as FULL_LINK, blames_network, link_use};
 pub use validity::has_foreign_traffic;
 
 use super::gate::Gate;

@@ -11,7 +11,7 @@ use crate::units::{figure, percent, rate};
 /// Ethernet, IP, TCP and RPC headers on top of the data, at an MTU of 1500.
 const FRAMING: f64 = 1.06;
 /// A link is full from this share of its rate. Past the upper figure, the rate that it states is not its real one.
-const FULL: std::ops::RangeInclusive<f64> = 0.9..=1.12;
+pub const FULL: std::ops::RangeInclusive<f64> = 0.9..=1.12;
 const LOSS_SHARE: f64 = 0.005;
 /// A segment that follows a lost one arrives out of order, so each loss counts many times.
 const DISORDER_SHARE: f64 = 0.02;
@@ -25,10 +25,15 @@ pub fn blames_network(ladder: &Ladder) -> bool {
     matches!(check(ladder), Check::Blames(_))
 }
 
+/// The share of a link's rate that this much data takes, with its headers.
+pub fn link_use(bytes_per_second: f64, bits_per_second: u64) -> f64 {
+    bytes_per_second * FRAMING * 8.0 / bits_per_second as f64
+}
+
 fn check(ladder: &Ladder) -> Check {
     let (Some(curve), Some(mount)) = (&ladder.curve, &ladder.mount) else { return Check::Passes };
     let link = mount.link.as_ref().filter(|_| !mount.stats.behind_helper_proxy());
-    let used = |bits_per_second: u64| curve.peak * FRAMING * 8.0 / bits_per_second as f64;
+    let used = |bits_per_second: u64| link_use(curve.peak, bits_per_second);
     let gbits = |bits_per_second: u64| format!("{} Gbit/s", figure(bits_per_second as f64 / 1e9));
     let turned = curve.trend != Trend::Rising;
     let whole_link = link.and_then(|link| Some((link, link.bits_per_second?)));

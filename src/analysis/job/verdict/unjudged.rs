@@ -1,0 +1,94 @@
+//! Watches that allow no verdict: a stalled mount, or one with nothing to judge.
+
+use super::{inconclusive, requests};
+use crate::analysis::job::recorder::{gap, resends, shows_queues};
+use crate::analysis::job::span::{STALL_US, seconds};
+use crate::analysis::job::work::Work;
+use crate::analysis::window::counters;
+use crate::analysis::{Cause, Diagnosis};
+use crate::run::Frame;
+use crate::units::{millis, size};
+
+/// Starting any program, or a passing `df`, makes a few calls.
+const FEWEST_CALLS: u64 = 10;
+const CHECK_SERVER: &str = "Check that the server is up and can be reached; dmesg may say `not responding`.";
+
+/// `None` where there is a load to judge.
+pub fn unjudged(first: &Frame, last: &Frame, total: &Work) -> Option<Diagnosis> {
+    let time = |us: u64| millis(us as f64 / 1000.0);
+    let stalled_us = last.tally.stalled_us;
+    let stalled = |summary, evidence| Some(inconclusive(Some(Cause::Stalled), summary, evidence, CHECK_SERVER));
+    let completed = format!("{} had a reply during the watch.", requests(total.all().ops));
+    if last.silent_us >= STALL_US {
+        return stalled(
+            format!("The mount is stalled: requests have waited {} without a reply.", time(last.silent_us)),
+            completed,
+        );
+    }
+    if stalled_us > 0 && seconds(stalled_us) > 0.5 * total.busy_seconds() {
+        let summary =
+            format!("The mount was stalled for {}, which is most of the time that the job waited.", time(stalled_us));
+        return stalled(
+            summary,
+            format!("The longest wait without a reply was {}.", time(last.tally.longest_stall_us)),
+        );
+    }
+    if (total.data_requests() > 0 || total.all().ops >= FEWEST_CALLS) && !is_mostly_cached(total) {
+        return None;
+    }
+    if last.silent_us > 0 {
+        return stalled(
+            format!("The mount may be stalled: requests had waited {} when the watch ended.", time(last.silent_us)),
+            completed,
+        );
+    }
+    Some(without_load(first, last, total))
+}
+
+pub fn only_around_stalls() -> Diagnosis {
+    let summary = "No verdict: the mount was stalled whenever the job used it.".into();
+    inconclusive(Some(Cause::Stalled), summary, "Every reply came at the end of a stall.".into(), CHECK_SERVER)
+}
+
+/// Whether what the job read came from memory, so that its few requests say nothing about the mount.
+fn is_mostly_cached(total: &Work) -> bool {
+    let bytes = total.window.bytes;
+    let moved = bytes.server_read.saturating_add(bytes.server_written);
+    bytes.buffered_read / 20 > moved && total.busy_seconds() < 1.0 && total.all().ops < 5 * FEWEST_CALLS
+}
+
+fn without_load(first: &Frame, last: &Frame, total: &Work) -> Diagnosis {
+    let Some(stats) = counters(&last.sample) else {
+        let summary = "No verdict: nothing was mounted there.".into();
+        return inconclusive(
+            Some(Cause::Idle),
+            summary,
+            "The mount table has no NFS mount there.".into(),
+            "Mount it, and watch again.",
+        );
+    };
+    if is_mostly_cached(total) {
+        let evidence = format!(
+            "The job read {}, and the server was asked for {}.",
+            size(total.window.bytes.buffered_read),
+            size(total.window.bytes.server_read)
+        );
+        let summary = "No verdict: the job's reads came from the page cache.".into();
+        return inconclusive(Some(Cause::Cache), summary, evidence, "Watch it cold: name its files with --evict.");
+    }
+    if last.tally.remounts > 0 && !first.sample.mountstats.is_empty() {
+        let summary = "No verdict: the counters started again, and show no load since.".into();
+        let evidence = "A counter fell, as it does after a remount or when it wraps.".into();
+        return inconclusive(Some(Cause::CounterReset), summary, evidence, "Watch again.");
+    }
+    let unexplained = gap(&stats).saturating_sub(resends(&stats));
+    if unexplained > 0 && total.window.replies == 0 && !shows_queues(&last.sample) {
+        let summary =
+            "No verdict: the mount is unused or stalled, and the kernel shows no queues that would tell.".into();
+        let evidence = format!("Nothing was answered, and {} sent earlier never had a reply.", requests(unexplained));
+        return inconclusive(None, summary, evidence, CHECK_SERVER);
+    }
+    let evidence = format!("It made {}, and none was waiting at the end.", requests(total.all().ops));
+    let next_step = "Check that the job uses this mount. If it maps files that are cached, name them with --evict.";
+    inconclusive(Some(Cause::Idle), "No verdict: the mount was idle.".into(), evidence, next_step)
+}
