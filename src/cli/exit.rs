@@ -8,15 +8,29 @@ use crate::{text, units};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Done = 0,
-    GateFailed = 1,
-    Error = 2,
-    Inconclusive = 3,
-    Interrupted = 130,
-    Terminated = 143,
+    Done,
+    GateFailed,
+    Error,
+    Inconclusive,
+    Interrupted,
+    Terminated,
+    /// The status of a watched command that failed.
+    Command(u8),
 }
 
 impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::GateFailed => 1,
+            Self::Error => 2,
+            Self::Inconclusive => 3,
+            Self::Interrupted => 130,
+            Self::Terminated => 143,
+            Self::Command(status) => status,
+        }
+    }
+
     /// The exit of a run that did not reach its end.
     pub fn of_unfinished(outcome: Outcome) -> Option<Self> {
         match outcome {

@@ -13,6 +13,7 @@ mod prepare;
 mod report;
 mod rules;
 mod sweep;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -42,6 +43,7 @@ enum Command {
     Sweep(Box<sweep::Args>),
     Inspect(inspect::Args),
     Prepare(prepare::Args),
+    Watch(Box<watch::Args>),
     Report(report::Args),
     Compare(compare::Args),
     Fleet(fleet::Args),
@@ -58,6 +60,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Demo(args) => demo::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Prepare(args) => prepare::run(args),
+        Command::Watch(args) => watch::run(*args),
         Command::Worker => crate::measure::serve().map(|()| Exit::Done),
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),
@@ -72,5 +75,5 @@ pub fn main() -> ExitCode {
         output::tell(&format!("nfstune: {error:#}"));
         Exit::Error
     });
-    ExitCode::from(exit as u8)
+    ExitCode::from(exit.code())
 }

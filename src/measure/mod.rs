@@ -16,6 +16,7 @@ mod session;
 mod signals;
 mod step;
 mod trial;
+pub mod watch;
 mod worker;
 
 use std::fmt;

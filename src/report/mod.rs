@@ -8,6 +8,7 @@ pub mod inspect_json;
 pub mod json;
 pub mod markdown;
 pub mod plot;
+pub mod prometheus;
 pub mod redact;
 pub mod rules;
 pub mod terminal;

@@ -8,3 +8,4 @@ pub mod report;
 pub mod rules;
 pub mod saving;
 pub mod sweep;
+pub mod watch;

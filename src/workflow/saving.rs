@@ -41,10 +41,17 @@ fn rescue(json: &str) -> Result<PathBuf> {
 }
 
 /// A thread that waits on NFS can be killed, so one that is left behind does not hold up the exit.
-fn within(patience: Duration, path: &Path, task: impl FnOnce(&Path) -> Result<()> + Send + 'static) -> Result<()> {
+pub(super) fn within<T: Send + 'static>(
+    patience: Duration,
+    path: &Path,
+    task: impl FnOnce(&Path) -> Result<T> + Send + 'static,
+) -> Result<T> {
     let (sender, receiver) = mpsc::channel();
     let owned = path.to_owned();
     std::thread::Builder::new().spawn(move || sender.send(task(&owned)))?;
-    let hung = |_| anyhow!("cannot write {}: its file system does not answer; save to a local disk", path.display());
-    receiver.recv_timeout(patience).map_err(hung)?
+    receiver.recv_timeout(patience).map_err(|_| no_answer(path))?
+}
+
+pub(super) fn no_answer(path: &Path) -> anyhow::Error {
+    anyhow!("{}: its file system does not answer; use a local disk", path.display())
 }

@@ -8,3 +8,4 @@ mod fleet;
 mod inspect;
 mod prepare;
 mod rules;
+mod watch;

@@ -3,6 +3,7 @@
 mod configured;
 mod counters;
 mod host;
+mod job;
 mod mount;
 mod run;
 mod server;
@@ -23,6 +24,7 @@ pub const GROUPS: &[(&str, &[Fact])] = &[
     ("What is configured", configured::FACTS),
     ("Counters since mounting", counters::FACTS),
     ("A sweep or a watched job", run::FACTS),
+    ("A watched job", job::FACTS),
     ("The server and the fleet", server::FACTS),
 ];
 

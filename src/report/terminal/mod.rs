@@ -4,14 +4,19 @@ pub mod compare;
 pub mod fit;
 pub mod fleet;
 pub mod inspect;
+pub mod live;
 mod page;
 pub mod preview;
 pub mod sweep;
 pub mod verdict;
+pub mod watch;
 
 pub use page::{Page, Style};
 
 /// The result of a sweep or of a watched job. `saved_as` is the run's file, for the commands to type next.
 pub fn render(assessment: &crate::advice::Assessment, saved_as: Option<&std::path::Path>, style: Style) -> String {
-    sweep::render(assessment, saved_as, style)
+    match assessment.run.kind {
+        crate::run::Kind::Sweep => sweep::render(assessment, saved_as, style),
+        crate::run::Kind::Watch => watch::render(assessment, saved_as, style),
+    }
 }

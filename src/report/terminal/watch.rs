@@ -1,0 +1,198 @@
+//! A watched job's result on one screen.
+
+use std::path::Path;
+
+use super::live::clock;
+use super::{Page, Style, verdict};
+use crate::advice::Assessment;
+use crate::analysis::job::{JobAnalysis, MountState, OperationComparison, TimelinePoint};
+use crate::analysis::{Limit, Operation};
+use crate::run::Outcome;
+use crate::text::{count, name_of, sentence, shell_word};
+use crate::units::{figure, millis, percent, rate, size, whole};
+
+const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// The label and the scale take this many columns, and the plot the rest.
+const MARGIN_COLUMNS: usize = 38;
+const WIDEST_PLOT: usize = 60;
+/// A smaller share is not worth a mention.
+const NOTABLE_SHARE: f64 = 0.05;
+
+/// `saved_as` is the run's file, for the commands to type next.
+pub fn render(assessment: &Assessment, saved_as: Option<&Path>, style: Style) -> String {
+    verdict::fitted(style, |page, detail| {
+        page.heading(&assessment.analysis.diagnosis.summary);
+        page.paragraph(&subject(assessment));
+        if let Some(job) = &assessment.analysis.job {
+            let gap = |page: &mut Page| (detail > 1).then(|| page.gap());
+            gap(page);
+            add_traffic(page, job);
+            gap(page);
+            add_timeline(page, job, detail);
+            page.labelled("Time", [time_spent(job)]);
+            page.labelled("Measured", conditions(job));
+            page.labelled(
+                "Baseline",
+                job.baseline.iter().flat_map(|baseline| &baseline.operations).map(beside_baseline),
+            );
+        }
+        verdict::add(page, assessment, detail);
+        add_next(page, assessment, saved_as);
+    })
+}
+
+fn subject(Assessment { run, analysis, .. }: &Assessment) -> String {
+    let diagnosis = &analysis.diagnosis;
+    let judged = if diagnosis.limit == Limit::Inconclusive {
+        name_of(diagnosis.limit)
+    } else {
+        let also: String = diagnosis.also.iter().map(|limit| format!(", also {}", name_of(limit))).collect();
+        let operation = if diagnosis.limit == Limit::Metadata {
+            String::new()
+        } else {
+            format!(" ({})", name_of(diagnosis.operation))
+        };
+        format!("{}{operation}{also}, {} confidence", name_of(diagnosis.limit), name_of(diagnosis.confidence))
+    };
+    let ending = match analysis.job.as_ref().and_then(|job| job.command.as_ref()).map(|command| command.status()) {
+        Some(Some(0)) => "; the command succeeded".into(),
+        Some(Some(status)) => format!("; the command FAILED with status {status}"),
+        Some(None) => "; the command had not ended".into(),
+        None if run.outcome == Outcome::Complete => String::new(),
+        None => format!("; {}", name_of(run.outcome)),
+    };
+    format!("{judged}: {}{ending}", run.target.mount_point)
+}
+
+fn add_traffic(page: &mut Page, job: &JobAnalysis) {
+    let row = |operation: Operation| {
+        let traffic = Some(job.traffic(operation)).filter(|traffic| traffic.requests > 0)?;
+        let shown = |value: Option<f64>, show: fn(f64) -> String| value.map(show).unwrap_or_default();
+        let pace =
+            traffic.bytes_per_second.map(rate).or(traffic.requests_per_second.map(|rate| format!("{}/s", whole(rate))));
+        Some(vec![
+            name_of(operation),
+            pace.unwrap_or_default(),
+            shown(traffic.latency_ms, millis),
+            shown(traffic.on_wire, figure),
+            shown(traffic.queued, figure),
+            whole(traffic.requests as f64),
+            if traffic.bytes > 0 { size(traffic.bytes) } else { String::new() },
+        ])
+    };
+    let headings = ["", ">while active", ">latency", ">on wire", ">queued", ">requests", ">data"];
+    // A narrow terminal loses the columns on the right.
+    let kept = (page.columns() / 11).clamp(2, headings.len());
+    let rows = [Operation::Read, Operation::Write, Operation::Metadata].into_iter().filter_map(row);
+    let rows: Vec<Vec<String>> = rows.map(|row| row.into_iter().take(kept).collect()).collect();
+    if !rows.is_empty() {
+        page.table(&headings[..kept], rows);
+    }
+}
+
+fn add_timeline(page: &mut Page, job: &JobAnalysis, detail: usize) {
+    type Track = (&'static str, fn(&TimelinePoint) -> Option<f64>, fn(f64) -> String);
+    const TRACKS: [Track; 7] = [
+        ("Read", |point| Some(point.read_bytes_per_second), rate),
+        ("Write", |point| Some(point.write_bytes_per_second), rate),
+        ("Metadata", |point| Some(point.metadata_per_second), |calls| format!("{}/s", whole(calls))),
+        ("GPU", |point| point.gpu_busy_share, percent),
+        ("On wire", |point| point.on_wire, figure),
+        ("Queued", |point| point.queued.filter(|queued| *queued >= 0.5), figure),
+        ("Rtt", |point| point.rtt_ms, millis),
+    ];
+    let width = page.columns().saturating_sub(MARGIN_COLUMNS).min(WIDEST_PLOT).min(4 * job.timeline.len());
+    if job.timeline.len() < 3 || width < 8 {
+        return;
+    }
+    let plot = |(label, value, show): Track| {
+        let cells = resample(job, width, value);
+        let top = cells.iter().flatten().copied().reduce(f64::max).filter(|top| *top > 0.0)?;
+        let mark = |cell: &Option<f64>| match cell {
+            None => '!',
+            Some(value) if *value <= 0.0 => '.',
+            Some(value) => LEVELS[((value / top * 7.0).round() as usize).min(7)],
+        };
+        Some((label, format!("{}  up to {}", cells.iter().map(mark).collect::<String>(), show(top))))
+    };
+    for (label, line) in TRACKS.into_iter().filter_map(plot).take(detail + 1) {
+        page.command(label, &line);
+    }
+}
+
+/// The mean in each of `width` equal spells; `None` where the mount was stalled.
+fn resample(job: &JobAnalysis, width: usize, value: fn(&TimelinePoint) -> Option<f64>) -> Vec<Option<f64>> {
+    let length = job.elapsed_seconds / width as f64;
+    let cell = |index: usize| {
+        let (start, end) = (index as f64 * length, (index + 1) as f64 * length);
+        let overlap =
+            |point: &TimelinePoint| end.min(point.start_seconds + point.seconds) - start.max(point.start_seconds);
+        let mut within = job.timeline.iter().filter(|point| overlap(point) > 0.0);
+        let (sum, seconds) = within.try_fold((0.0, 0.0), |(sum, seconds), point| {
+            let added =
+                value(point).map_or((sum, seconds), |value| (sum + value * overlap(point), seconds + overlap(point)));
+            (point.state != MountState::Stalled).then_some(added)
+        })?;
+        Some(if seconds > 0.0 { sum / seconds } else { 0.0 })
+    };
+    (0..width).map(cell).collect()
+}
+
+fn time_spent(job: &JobAnalysis) -> String {
+    let time = job.time;
+    let parts = [
+        ("reading", time.read_seconds),
+        ("writing", time.write_seconds),
+        ("in metadata calls", time.metadata_seconds),
+        ("stalled", time.stalled_seconds),
+        ("with no request out", time.idle_seconds),
+    ];
+    let shares = parts.into_iter().map(|(name, seconds)| (name, seconds / job.elapsed_seconds));
+    let named = shares.filter(|(_, share)| *share >= 0.005).map(|(name, share)| format!("{} {name}", percent(share)));
+    let elapsed =
+        if job.elapsed_seconds < 120.0 { millis(job.elapsed_seconds * 1000.0) } else { clock(job.elapsed_seconds) };
+    let gpus = job.gpu.map(|gpu| {
+        let (busy, waiting) = (percent(gpu.busy_share), percent(gpu.idle_while_waiting_share));
+        format!(" The GPUs were {busy} busy, and sat idle for {waiting} while requests waited.")
+    });
+    format!("{elapsed} in all: {}.{}", named.collect::<Vec<_>>().join(", "), gpus.unwrap_or_default())
+}
+
+fn conditions(job: &JobAnalysis) -> Option<String> {
+    let conditions = &job.conditions;
+    let notable = |share: Option<f64>| share.filter(|share| *share >= NOTABLE_SHARE).map(percent);
+    let others = &conditions.other_busy_mounts;
+    let parts = [
+        conditions
+            .eviction
+            .map(|gone| format!("{} ({}) evicted first", count(gone.files as usize, "file"), size(gone.bytes))),
+        conditions.page_cache_share.map(|share| format!("{} of plain reads from the page cache", percent(share))),
+        notable(conditions.other_processes_share).map(|share| format!("{share} of the bytes read by other processes")),
+        notable(conditions.other_mounts_share)
+            .map(|share| format!("{share} of the connections' requests from other mounts")),
+        (conditions.remounts > 0)
+            .then(|| format!("the counters restarted {}", count(conditions.remounts as usize, "time"))),
+        (!others.is_empty()).then(|| format!("also busy: {}", others.join(", "))),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| sentence(&parts.join("; ")))
+}
+
+fn beside_baseline(compared: &OperationComparison) -> String {
+    let change = |name: &str, ratio: Option<f64>| Some(format!("{name} {:+.0}%", (ratio? - 1.0) * 100.0));
+    let changes = [change("latency", compared.latency_ratio()), change("throughput", compared.throughput_ratio())];
+    let changes = changes.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    sentence(&format!("{} at {} in flight: {changes}", name_of(compared.operation), figure(compared.in_flight)))
+}
+
+fn add_next(page: &mut Page, Assessment { run, analysis, advice, .. }: &Assessment, saved_as: Option<&Path>) {
+    let diagnosis = &analysis.diagnosis;
+    page.labelled("Next", &diagnosis.next_step);
+    let wants_sweep = diagnosis.next_step.is_some() && diagnosis.limit != Limit::Inconclusive;
+    let sweep = wants_sweep.then(|| format!("nfstune sweep {} -o sweep.json", shell_word(&run.target.mount_point)));
+    let verb = if advice.changes.is_empty() { ("report", " -o report.html") } else { ("patch", "") };
+    let saved = saved_as.map(|file| format!("nfstune {} {}{}", verb.0, shell_word(&file.to_string_lossy()), verb.1));
+    for (index, command) in sweep.into_iter().chain(saved).enumerate() {
+        page.command(if index == 0 && diagnosis.next_step.is_none() { "Next" } else { "" }, &command);
+    }
+}

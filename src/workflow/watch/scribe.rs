@@ -1,0 +1,61 @@
+//! File work on a thread of its own, since the user's files may lie on the very mount that hangs.
+
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::files;
+use crate::workflow::saving::no_answer;
+
+/// Replaces one file again and again, and never keeps the caller waiting unless asked to.
+pub struct Scribe {
+    path: PathBuf,
+    period: Duration,
+    next_write: Instant,
+    writing: Option<Receiver<Result<()>>>,
+    is_failing: bool,
+}
+
+impl Scribe {
+    pub fn new(path: PathBuf, period: Duration, first_write: Instant) -> Self {
+        Self { path, period, next_write: first_write, writing: None, is_failing: false }
+    }
+
+    /// Starts a write, if one is due and the last one has ended. Of several errors in a row, it returns the first.
+    pub fn offer(&mut self, contents: impl FnOnce() -> Result<String>) -> Result<()> {
+        if Instant::now() < self.next_write {
+            return Ok(());
+        }
+        let earlier = match self.writing.as_ref().map(Receiver::try_recv) {
+            Some(Err(TryRecvError::Empty)) => return Ok(()),
+            Some(Ok(outcome)) => outcome,
+            Some(Err(TryRecvError::Disconnected)) | None => Ok(()),
+        };
+        self.writing = Some(self.start(contents()?));
+        self.next_write = Instant::now() + self.period;
+        if std::mem::replace(&mut self.is_failing, earlier.is_err()) { Ok(()) } else { earlier }
+    }
+
+    /// Waits for the write that is under way.
+    pub fn settle(&mut self, patience: Duration) -> Result<()> {
+        match self.writing.as_ref().map(|writing| writing.recv_timeout(patience)) {
+            Some(Err(RecvTimeoutError::Timeout)) => Err(no_answer(&self.path)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes the last version, and waits for it.
+    pub fn finish(mut self, contents: String, patience: Duration) -> Result<()> {
+        self.settle(patience)?;
+        self.start(contents).recv_timeout(patience).unwrap_or_else(|_| Err(no_answer(&self.path)))
+    }
+
+    fn start(&self, contents: String) -> Receiver<Result<()>> {
+        let (sender, outcome) = mpsc::channel();
+        let path = self.path.clone();
+        std::thread::spawn(move || sender.send(files::write_atomically(&path, contents.as_bytes())));
+        outcome
+    }
+}
