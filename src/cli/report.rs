@@ -10,7 +10,7 @@ use super::exit::{Exit, Gates};
 use super::output;
 use crate::advice::Assessment;
 use crate::report::json::RunJson;
-use crate::report::terminal::Style;
+use crate::report::terminal::{self, Style};
 use crate::report::{html, markdown, vendor};
 use crate::run::store;
 use crate::{files, workflow};
@@ -102,8 +102,10 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 fn render(assessment: &Assessment, args: &Args, style: Style) -> Result<String> {
+    // A run's file is often named after its host.
+    let saved_as = Some(args.run.as_path()).filter(|path| !args.redact && *path != Path::new("-"));
     Ok(match args.format() {
-        Format::Text => crate::report::terminal::render(assessment, Some(&args.run), style),
+        Format::Text => terminal::render(assessment, saved_as, style),
         Format::Markdown => markdown::render(&vendor::document(assessment)),
         Format::Html => html::render(&vendor::document(assessment)),
         Format::Json => output::json(&RunJson::of(assessment))?,

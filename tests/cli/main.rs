@@ -3,9 +3,12 @@
 pub mod support;
 
 mod engine;
+mod compare;
 mod fit;
 mod fleet;
 mod inspect;
 mod prepare;
+mod redact;
+mod report;
 mod rules;
 mod watch;

@@ -37,7 +37,7 @@ fn no_name_survives_in_any_format() {
         let renamed = mounted_at(&run, "/acme secrets", "/acme\\040secrets", folder.path());
         for format in ["text", "markdown", "html", "json", "run"] {
             let page = report(&renamed, &["--redact", "--format", format]);
-            for name in ["acme", "secrets", export, "127.0.0.1", "7f000001"] {
+            for name in ["acme", "secrets", "renamed.json", export, "127.0.0.1", "7f000001"] {
                 assert!(!page.contains(name), "{name} is in the {format} of {}", run.display());
             }
         }

@@ -39,7 +39,7 @@ pub fn mounted_at(run: &Path, name: &str, escaped: &str, folder: &Path) -> PathB
 #[test]
 fn a_sweeps_report_has_every_part_in_order() {
     let parts = [
-        "The limit is",
+        "On the client's side",
         "Throughput against depth",
         "round trip and client queue",
         "on the wire, and queued",
@@ -70,9 +70,12 @@ fn every_kind_of_run_gives_a_page_that_stands_alone() {
 }
 
 #[test]
-fn trials_and_a_jobs_timeline_are_drawn() {
-    assert!(report(&fixture("v1/trial.json"), &["--format", "html"]).contains("Throughput in each trial"));
-    assert!(report(&fixture("v1/watch.json"), &["--format", "html"]).contains("Throughput over time"));
+fn trials_and_a_jobs_timeline_are_drawn_where_the_run_has_them() {
+    for run in saved_runs() {
+        let (result, html) = (result_of(&run), report(&run, &["--format", "html"]));
+        assert_eq!(html.contains("Throughput in each trial"), result["trials"]["results"][0].is_object());
+        assert_eq!(html.contains("Throughput over time"), result["kind"] == "watch");
+    }
 }
 
 #[test]
@@ -83,17 +86,26 @@ fn a_run_that_stalled_before_its_first_step_says_so_and_blames_nobody() {
     let output = nfstune().args(["report", "-", "--format", "markdown"]).write_stdin(run.to_string()).output().unwrap();
     let markdown = stdout(&output);
     assert!(markdown.contains("## Inconclusive") && markdown.contains("stopped answering"), "{markdown}");
-    assert!(!markdown.contains("The limit is") && !markdown.contains("fio"), "{markdown}");
+    assert!(!markdown.contains("'s side") && !markdown.contains("fio"), "{markdown}");
 }
 
 #[test]
 fn the_ending_of_the_output_file_picks_the_format() {
     let folder = tempdir().unwrap();
-    let cases = [("a.HTML", None, "<!DOCTYPE"), ("a.md", None, "# NFS"), ("a.html", Some("--format=markdown"), "# NFS")];
+    let cases =
+        [("a.HTML", None, "<!DOCTYPE"), ("a.md", None, "# NFS"), ("a.html", Some("--format=markdown"), "# NFS")];
     for (name, flag, start) in cases {
         let file = folder.path().join(name);
         let mut command = nfstune();
-        command.arg("report").arg(fixture("v1/sweep.json")).args(flag).arg("-o").arg(&file).assert().success().stdout("");
+        command
+            .arg("report")
+            .arg(fixture("v1/sweep.json"))
+            .args(flag)
+            .arg("-o")
+            .arg(&file)
+            .assert()
+            .success()
+            .stdout("");
         assert!(fs::read_to_string(file).unwrap().starts_with(start), "{name}");
     }
 }
@@ -118,7 +130,12 @@ fn a_failed_gate_still_gives_the_report() {
 fn what_is_not_a_run_is_refused_by_name() {
     let folder = tempdir().unwrap();
     let result = report(&fixture("v1/sweep.json"), &["--json"]);
-    let cases = [("", "empty"), (&"[".repeat(1_000_000), "not a saved run"), (r#"{"schema":99}"#, "upgrade"), (&result, "--json")];
+    let cases = [
+        ("", "empty"),
+        (&"[".repeat(1_000_000), "not a saved run"),
+        (r#"{"schema":99}"#, "upgrade"),
+        (&result, "--json"),
+    ];
     for (contents, cause) in cases {
         fs::write(folder.path().join("odd.json"), contents).unwrap();
         let output = nfstune().current_dir(&folder).args(["report", "odd.json"]).output().unwrap();

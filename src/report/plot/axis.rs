@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::units;
 
-const MOST_LINEAR_INTERVALS: f64 = 5.0;
+const MOST_LINEAR_INTERVALS: f64 = 6.0;
 const MOST_DOUBLINGS: f64 = 13.0;
 const MOST_CLOCK_INTERVALS: f64 = 7.0;
 const DAY_SECONDS: f64 = 86_400.0;
