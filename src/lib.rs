@@ -23,6 +23,8 @@ pub mod plan;
 
 pub mod measure;
 
+pub mod patch;
+
 pub mod report;
 
 pub mod workflow;

@@ -9,11 +9,13 @@ mod fit;
 mod fleet;
 mod inspect;
 pub mod output;
+mod patch;
 mod prepare;
 mod report;
 mod rules;
 mod sweep;
 mod watch;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -47,6 +49,8 @@ enum Command {
     Report(report::Args),
     Compare(compare::Args),
     Fleet(fleet::Args),
+    Patch(patch::Args),
+    Verify(verify::Args),
     Fit(fit::Args),
     Rules(rules::Args),
     Demo(demo::Args),
@@ -65,6 +69,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Fleet(args) => fleet::run(args),
+        Command::Patch(args) => patch::run(args),
+        Command::Verify(args) => verify::run(args),
         Command::Fit(args) => fit::run(args),
         Command::Rules(args) => rules::run(args),
     }

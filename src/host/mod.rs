@@ -3,6 +3,7 @@
 pub mod config;
 mod cpu;
 pub mod escapes;
+pub mod holders;
 mod link;
 mod mount;
 pub mod mountinfo;

@@ -7,6 +7,7 @@ pub mod html;
 pub mod inspect_json;
 pub mod json;
 pub mod markdown;
+pub mod patch;
 pub mod plot;
 pub mod prometheus;
 pub mod redact;

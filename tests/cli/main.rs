@@ -7,6 +7,7 @@ mod compare;
 mod fit;
 mod fleet;
 mod inspect;
+mod patch;
 mod prepare;
 mod redact;
 mod report;

@@ -2,7 +2,7 @@
 # Installs what a command needs on Debian 12, as root or by sudo. What is already there is left alone.
 
 TOOLS=${NFSTUNE_LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/nfstune-lab}/tools
-export PATH=$TOOLS/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin:/usr/sbin:/sbin
+export PATH=$TOOLS/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin:/usr/sbin:/sbin:$TOOLS/python/bin
 
 apt_get() {
   local sudo=()

@@ -11,7 +11,7 @@ use super::tree::File;
 use super::{Configured, Origin};
 use crate::host::MountOptions;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DefinitionKind {
     Fstab,

@@ -91,6 +91,12 @@ impl Disk {
             let (each, all) = (units::size(MAX_FILE_BYTES), units::size(MAX_TOTAL_BYTES));
             return Err(io::Error::other(format!("it passes the limit of {each} for a file, or {all} for all")));
         }
+        if matches!(
+            bytes[..],
+            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..]
+        ) {
+            return Err(io::Error::other("it is UTF-16, which the system cannot read either; save it as UTF-8"));
+        }
         Ok(bytes)
     }
 }

@@ -18,6 +18,7 @@ pub struct Modules {
     options: BTreeMap<String, Vec<Configured>>,
     sysctls: BTreeMap<String, Vec<Configured>>,
     built_in: BTreeSet<String>,
+    rdma_loaded_early: bool,
     /// The udev rule or modprobe command that applies sysctl.d again once sunrpc has loaded.
     pub sysctl_replay: Option<Origin>,
     /// The line of modules-load.d that loads sunrpc before sysctl.d is applied.
@@ -51,7 +52,8 @@ impl Modules {
         // rpcrdma adds its sysctls later than sunrpc, whose loading starts the replay.
         let sunrpc_is_there =
             self.loaded_early.is_some() || self.loaded_by_initramfs.is_some() || self.is_built_in("sunrpc");
-        !setting.contains("rdma") && (self.sysctl_replay.is_some() || sunrpc_is_there)
+        let rdma_is_there = self.rdma_loaded_early || self.is_built_in("rpcrdma");
+        if setting.contains("rdma") { rdma_is_there } else { self.sysctl_replay.is_some() || sunrpc_is_there }
     }
 
     /// The value after a reboot; `None` where it is the kernel's default.
@@ -76,6 +78,7 @@ impl Modules {
         let names_a_module = |text: &str| text.split_whitespace().next().is_some_and(|name| MODULES.contains(&name));
         let lists = [tree.layered("modules-load.d", ".conf"), tree.open("/etc/modules").into_iter().collect()].concat();
         modules.loaded_early = first_line(&lists, names_a_module);
+        modules.rdma_loaded_early = first_line(&lists, |text| matches!(text, "rpcrdma" | "xprtrdma")).is_some();
         let forces = |text: &str| text.starts_with("force_drivers") && text.split([' ', '"']).any(names_a_module);
         modules.loaded_by_initramfs = first_line(tree.open("/etc/initramfs-tools/modules").as_slice(), names_a_module)
             .or_else(|| first_line(&tree.with_drop_ins("/etc/dracut.conf"), forces));

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::host::escapes;
+
 pub type Span = Range<usize>;
 
 pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
@@ -117,21 +119,8 @@ pub fn newline_of(bytes: &[u8]) -> &'static str {
 }
 
 /// Decodes the `\040` escapes of fstab and /proc.
-pub fn unescape_octal(mut bytes: &[u8]) -> String {
-    let mut plain = Vec::with_capacity(bytes.len());
-    loop {
-        bytes = match bytes {
-            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', rest @ ..] => {
-                plain.push((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'));
-                rest
-            }
-            [byte, rest @ ..] => {
-                plain.push(*byte);
-                rest
-            }
-            [] => return String::from_utf8_lossy(&plain).into_owned(),
-        };
-    }
+pub fn unescape_octal(bytes: &[u8]) -> String {
+    escapes::unescape(&escapes::escape_invalid(bytes))
 }
 
 /// An absolute path with no doubled or trailing slash, as the kernel would show it.

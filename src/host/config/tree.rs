@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::scan::{self, Joining, Line, Span};
 use super::{Configured, Origin};
+use crate::host::escapes::escape_invalid;
 use crate::run::HostSnapshot;
 
 /// Where modprobe, sysctl, udev and systemd look. A file hides those of its name in later folders.
@@ -95,7 +96,7 @@ impl File {
             kept.extend(self.bytes.get(span.start.max(end)..span.end).unwrap_or_default());
             end = end.max(span.end);
         }
-        String::from_utf8_lossy(&kept).into_owned() + "\n"
+        escape_invalid(&kept) + "\n"
     }
 }
 

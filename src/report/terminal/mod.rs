@@ -6,6 +6,7 @@ pub mod fleet;
 pub mod inspect;
 pub mod live;
 mod page;
+pub mod patch;
 pub mod preview;
 pub mod sweep;
 pub mod verdict;

@@ -1,0 +1,51 @@
+//! `nfstune verify`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::advice_flags::AdviceArgs;
+use super::exit::Exit;
+use super::output;
+use crate::patch::verify::Status;
+use crate::report::json::Tagged;
+use crate::report::terminal;
+use crate::workflow;
+
+const EXAMPLES: &str = "\
+Examples:
+  nfstune verify run.json                 On the measured node, or any other of the fleet
+  nfstune verify run.json --clients 200   With the flags that the patch was made with
+
+Exits 1 until every change is both live and persistent, and 3 if the run is inconclusive.";
+
+/// Check that a run's advice is live on this node, and will survive a reboot
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A run that `sweep` or `watch` saved with -o; `-` reads standard input
+    run: PathBuf,
+    /// Read the configuration under DIR, and the live state too if DIR has a /proc
+    #[arg(long, value_name = "DIR", default_value = "/")]
+    root: PathBuf,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    advice: AdviceArgs,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let request = workflow::patch::request(&args.run, &args.advice.adviser()?)?;
+    let verification = workflow::patch::verify(&request, &args.root)?;
+    if args.json {
+        output::print_json(&Tagged::new("verify", &verification))?;
+    } else {
+        output::print(terminal::patch::verification(&verification, output::style()))?;
+    }
+    Ok(match verification.status {
+        Status::Passed | Status::NoChanges => Exit::Done,
+        Status::Failed => Exit::GateFailed,
+        Status::Inconclusive => Exit::Inconclusive,
+    })
+}
