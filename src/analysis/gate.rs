@@ -6,9 +6,9 @@ use crate::host::{Mount, Settings};
 use crate::text::count;
 
 /// The kernel's default maximum, which no real load reaches.
-const UNCAPPED_SLOTS: u32 = 65_536;
+pub const UNCAPPED_SLOTS: u32 = 65_536;
 /// A queue counts once it holds this much of what is on the wire.
-const QUEUED_SHARE: f64 = 0.25;
+pub const QUEUED_SHARE: f64 = 0.25;
 /// How far a measured ceiling may lie from a figure that the kernel gives, and still be that figure.
 const AGREEMENT: f64 = 0.07;
 

@@ -25,7 +25,9 @@ pub struct Search<'a> {
 impl Search<'_> {
     pub fn next(&self) -> Option<(u32, StepRole)> {
         let Some(last) = self.ladder.visits.last() else { return Some((1, StepRole::Ladder)) };
-        if last.engine.errors > 0 || (self.ladder.mount.is_some() && last.window.is_none()) {
+        // A server that refuses has given its answer, and going back would only disturb it again.
+        let refuses = verdict::first_refusing(self.ladder).is_some();
+        if refuses || last.engine.errors > 0 || (self.ladder.mount.is_some() && last.window.is_none()) {
             return None;
         }
         let deeper = || self.deeper().map(|requests| (requests, StepRole::Ladder));
@@ -44,7 +46,7 @@ impl Search<'_> {
     fn deeper(&self) -> Option<u32> {
         let deepest = self.ladder.rungs.last()?;
         let tried = self.ladder.visits.iter().map(|visit| visit.requests).max()?;
-        let distressed = deepest.refused() || deepest.stats.latency_ms.is_some_and(|ms| ms >= DISTRESS_MS);
+        let distressed = deepest.stats.latency_ms.is_some_and(|ms| ms >= DISTRESS_MS);
         if distressed || tried > deepest.requests || deepest.requests >= self.most_requests {
             return None;
         }
@@ -95,12 +97,6 @@ impl Search<'_> {
 
     fn worth_a_look(&self) -> Vec<f64> {
         let ladder = self.ladder;
-        let between = |low: u32, high: u32| (f64::from(low) * f64::from(high)).sqrt();
-        if let Some(index) = ladder.rungs.iter().position(Rung::refused) {
-            let clean = index.checked_sub(1).map(|clean| ladder.rungs[clean].requests);
-            let wide = clean.filter(|clean| f64::from(ladder.rungs[index].requests) > 1.3 * f64::from(*clean));
-            return wide.map(|clean| between(clean, ladder.rungs[index].requests)).into_iter().collect();
-        }
         let Some(curve) = &ladder.curve else { return Vec::new() };
         let knee = curve.peak / curve.slope;
         let mut depths = Vec::new();
@@ -142,10 +138,7 @@ impl Search<'_> {
     fn deciding(&self) -> Vec<&Rung> {
         let ladder = self.ladder;
         let mut rungs: Vec<&Rung> = ladder.rungs.first().into_iter().collect();
-        if ladder.rungs.iter().any(Rung::refused) {
-            // Going back to a depth that the server refuses would only disturb it again.
-            rungs = ladder.rungs.iter().take_while(|rung| !rung.refused()).last().into_iter().collect();
-        } else if let Some(fall) = Fall::of(ladder) {
+        if let Some(fall) = Fall::of(ladder) {
             rungs.extend([fall.peak, fall.fallen]);
         } else if let Some(test) = Elasticity::of(ladder).filter(|test| test.value > SLACK || !test.is_settled()) {
             rungs.extend(test.below);

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{HostSnapshot, Series, Target};
+use super::{HostSnapshot, Series, SeriesEnd, Target, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trials {
@@ -24,6 +24,13 @@ pub struct Trial {
     /// The host as seen from inside the private mount; `None` where the visit was to the run's own mount.
     pub private: Option<(HostSnapshot, Target)>,
     pub series: Series,
+}
+
+impl Trial {
+    /// A visit that has no step yet.
+    pub fn begin(settings: TrialSettings, private: Option<(HostSnapshot, Target)>, workload: Workload) -> Self {
+        Self { settings, private, series: Series { workload, steps: Vec::new(), end: SeriesEnd::CutShort } }
+    }
 }
 
 /// What a trial changes. `None` keeps the live mount's value.

@@ -6,21 +6,26 @@ use crate::analysis::cpu::CpuUse;
 use crate::analysis::curve::Trend;
 use crate::analysis::elasticity::{BINDS, Elasticity};
 use crate::analysis::ladder::Ladder;
+use crate::analysis::statistics::smallest;
 use crate::analysis::{Cause, Limit};
 use crate::units::{percent, rate};
 
 const STILL_SCALING: f64 = 0.5;
 const SATURATED: f64 = 0.9;
 /// A round trip includes the client's receive work, so a host this busy cannot vouch for it.
-const BUSY: f64 = 0.8;
+const BUSY: f64 = 0.9;
+/// Cores look busy long before they are full, since each wake-up handles few replies.
+const ALL_CORES_SATURATED: f64 = 0.94;
+/// With the server on this node, one read that keeps the cores this busy is waiting for them and not for a disk.
+const BUSY_FROM_ONE_READ: f64 = 0.42;
 
 /// What was saturated near the peak, in words.
 fn saturated_part(ladder: &Ladder) -> Option<String> {
     let at_top = |part: fn(&CpuUse) -> Option<f64>| ladder.at_top(|visit| part(&visit.cpu));
     // A core that was as busy before the load came belongs to some other job.
-    let by_the_load = |part: fn(&CpuUse) -> Option<f64>| {
+    let by_the_load = |part: fn(&CpuUse) -> Option<f64>, least: f64| {
         let at_first = ladder.visits.first().filter(|first| first.requests == 1).and_then(|first| part(&first.cpu));
-        at_top(part).filter(|share| *share >= SATURATED && at_first.is_none_or(|first| first < share - 0.15))
+        at_top(part).filter(|share| *share >= least && at_first.is_none_or(|first| first < share - 0.15))
     };
     // A busy thread may only be taking smaller batches. It is the limit once finished reads wait for it.
     let reads_wait = accounted_share(ladder).is_some_and(|share| share < 0.8);
@@ -31,9 +36,9 @@ fn saturated_part(ladder: &Ladder) -> Option<String> {
         .map(|share| format!("a reading thread needed a core {} of the time", percent(share)))
         .or_else(|| worker().map(|share| format!("a kernel RPC worker ran {} of the time", percent(share))))
         .or_else(|| {
-            by_the_load(|cpu| cpu.kernel_core).map(|s| format!("one core was {} busy in the kernel", percent(s)))
+            by_the_load(|cpu| cpu.kernel_core, SATURATED).map(|s| format!("one core was {} busy in the kernel", percent(s)))
         })
-        .or_else(|| by_the_load(|cpu| cpu.all_cores).map(|share| format!("the cores were {} busy", percent(share))))
+        .or_else(|| by_the_load(|cpu| cpu.all_cores, ALL_CORES_SATURATED).map(|share| format!("the cores were {} busy", percent(share))))
 }
 
 pub fn is_saturated(ladder: &Ladder) -> bool {
@@ -41,7 +46,11 @@ pub fn is_saturated(ladder: &Ladder) -> bool {
 }
 
 fn busy_share(ladder: &Ladder) -> Option<f64> {
-    ladder.at_top(|visit| visit.cpu.all_cores).filter(|share| *share >= BUSY)
+    let lone = ladder.rungs.first().filter(|first| first.requests == 1);
+    let at_one_read = lone.and_then(|rung| smallest(rung.visits.iter().filter_map(|visit| visit.cpu.all_cores)));
+    let serves_itself = ladder.mount.as_ref().is_some_and(|mount| mount.server_is_local);
+    let is_own_server = serves_itself && at_one_read.is_some_and(|share| share >= BUSY_FROM_ONE_READ);
+    ladder.at_top(|visit| visit.cpu.all_cores).filter(|share| *share >= BUSY || is_own_server)
 }
 
 pub fn is_host_busy(ladder: &Ladder) -> bool {
@@ -69,7 +78,7 @@ pub fn saturation(case: &Case) -> Check {
             diagnosis.next_step = Some("Free some CPU, or sweep with a larger --block.".into());
             Check::Blames(diagnosis)
         }
-        (None, _, Some(share)) if share < BUSY => Check::RulesOut(format!("client CPU ({} busy)", percent(share))),
+        (None, _, Some(share)) if !is_host_busy(ladder) => Check::RulesOut(format!("client CPU ({} busy)", percent(share))),
         (None, _, None) => Check::CannotTell("The client's CPU times could not be read.".into()),
         _ => Check::Passes,
     }

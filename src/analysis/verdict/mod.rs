@@ -12,6 +12,8 @@ mod validity;
 pub use caveats::hidden_queues;
 pub use client_cpu::{is_host_busy, is_saturated};
 pub use network::{FULL as FULL_LINK, blames_network, link_use};
+pub use network::blames_network;
+pub use throttle::{FEWEST_REFUSALS, first_refusing};
 pub use validity::has_foreign_traffic;
 
 use super::gate::Gate;
@@ -96,7 +98,8 @@ fn run_checks(case: &Case) -> Diagnosis {
         diagnosis.unknown.extend(unknown);
         diagnosis.also.extend(also.into_iter().filter(|limit| *limit != diagnosis.limit));
         diagnosis.also.dedup();
-        if !diagnosis.also.is_empty() || !case.ladder.top().any(|rung| rung.visits.len() > 1) {
+        let is_repeated = case.ladder.top().any(|rung| rung.visits.len() > 1);
+        if !diagnosis.also.is_empty() || !(is_repeated || diagnosis.cause == Some(Cause::Refusals)) {
             diagnosis.confidence = diagnosis.confidence.min(Confidence::Medium);
         }
     }

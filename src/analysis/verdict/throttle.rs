@@ -1,43 +1,52 @@
 //! A server that is pushed too hard: it refuses, or it slows down.
 
 use super::{Case, Check, blame, network};
+use crate::analysis::ladder::Ladder;
 use crate::analysis::steadiness::Fall;
-use crate::analysis::{Cause, Confidence, Estimate, Limit};
+use crate::analysis::visit::Visit;
+use crate::analysis::{Cause, Estimate, Limit};
 use crate::units::{millis, percent, rate};
 
 /// Fewer refusals than this may be one file's delegation or recall.
-const FEWEST_REFUSALS: u64 = 3;
+pub const FEWEST_REFUSALS: u64 = 3;
+const WHO_COUNTS: &str = "Whether the server counts this node alone, or all of its clients.";
+
+/// The shallowest visit from which on the server refused, where that cannot be chance.
+pub fn first_refusing(ladder: &Ladder) -> Option<&Visit> {
+    // A refusal below a depth that was served in full did not come from the load.
+    let refusing = || ladder.visits.iter().filter(|visit| visit.refusals() > 0 && Some(visit.requests) > served_in_full(ladder));
+    let is_kerberos = ladder.mount.as_ref().is_some_and(|mount| mount.stats.uses_kerberos());
+    let is_clear = is_kerberos || refusing().count() > 1 || refusing().any(|visit| visit.refusals() >= FEWEST_REFUSALS);
+    refusing().min_by_key(|visit| visit.requests).filter(|_| is_clear)
+}
+
+fn served_in_full(ladder: &Ladder) -> Option<u32> {
+    ladder.rungs.iter().filter(|rung| !rung.refused()).map(|rung| rung.requests).max()
+}
 
 pub fn refusals(case: &Case) -> Check {
     let ladder = case.ladder;
-    let refusing = || ladder.visits.iter().filter(|visit| visit.refusals() > 0);
-    let total = refusing().map(|visit| visit.refusals()).fold(0, u64::saturating_add);
-    let clean_up_to = ladder.rungs.iter().filter(|rung| !rung.refused()).map(|rung| rung.requests).max();
-    // A refusal below a depth that was served in full did not come from the load.
-    let first = refusing().map(|visit| visit.requests).filter(|requests| Some(*requests) > clean_up_to).min();
-    let Some(first) = first.filter(|_| total >= FEWEST_REFUSALS || refusing().count() > 1) else {
+    let total = ladder.visits.iter().map(Visit::refusals).fold(0, u64::saturating_add);
+    let Some(first) = first_refusing(ladder) else {
         return match total {
             0 => Check::RulesOut("refusals by the server".into()),
             _ => Check::Suspects(Limit::ServerThrottle, format!("Why the server refused {total} of the reads.")),
         };
     };
-    let summary = match clean_up_to {
-        Some(clean) => {
-            format!("The server throttles: it serves {clean} requests at once, and refuses some at {first}.")
-        }
+    // The refused reads pause in the client, so what stays on the wire is what the server accepts.
+    let (low, high) = (f64::from(served_in_full(ladder).unwrap_or(1).min(first.requests)), f64::from(first.requests));
+    let accepted = first.stats.on_wire.unwrap_or(low).floor().clamp(low, (high - 1.0).max(low));
+    let summary = match served_in_full(ladder) {
+        Some(_) => format!("The server throttles: it takes about {accepted} requests at once, and refuses the rest."),
         None => "The server throttles: it refused reads at every depth.".into(),
     };
     let evidence = vec![
-        format!("{total} reads were told to try again later (JUKEBOX or DELAY), from {first} requests up."),
+        format!("{total} reads were told to try again later (JUKEBOX or DELAY), from {high} requests up."),
         "Each then pauses in the client, which looks like a full slot table and is not one.".into(),
     ];
     let mut diagnosis = blame(Limit::ServerThrottle, Some(Cause::Refusals), summary, evidence);
-    let safe = f64::from(clean_up_to.unwrap_or(first));
-    diagnosis.collapse = Some(Estimate { value: safe, low: safe, high: first.into() });
-    diagnosis.unknown.push("Whether the server counts this node alone, or all of its clients.".into());
-    if ladder.mount.as_ref().is_some_and(|mount| mount.stats.uses_kerberos()) {
-        diagnosis.confidence = Confidence::Medium;
-    }
+    diagnosis.collapse = Some(Estimate { value: accepted, low, high });
+    diagnosis.unknown.push(WHO_COUNTS.into());
     Check::Blames(diagnosis)
 }
 
@@ -68,6 +77,6 @@ pub fn collapse(case: &Case) -> Check {
     evidence.extend(network::push_back(ladder));
     let mut diagnosis = blame(Limit::ServerThrottle, Some(Cause::Collapse), summary, evidence);
     diagnosis.collapse = curve.collapse;
-    diagnosis.unknown.push("Whether the server counts this node alone, or all of its clients.".into());
+    diagnosis.unknown.push(WHO_COUNTS.into());
     Check::Blames(diagnosis)
 }

@@ -213,6 +213,8 @@ pub fn steadiness(case: &Case) -> Check {
     }
     if ladder.rungs.iter().any(|rung| rung.visits.len() > 1) {
         Check::RulesOut("drift (repeated steps agree)".into())
+    } else if super::first_refusing(ladder).is_some() {
+        Check::Passes
     } else {
         Check::CannotTell("Whether the server changed meanwhile: no step was repeated.".into())
     }

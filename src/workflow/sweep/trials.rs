@@ -9,7 +9,7 @@ use crate::analysis::{self, Limit};
 use crate::host::Mount;
 use crate::measure::{self, Halt, Subject};
 use crate::plan::{Levers, TrialPlan, Visit};
-use crate::run::{Pattern, Series, SeriesEnd, Trial, Trials};
+use crate::run::{Pattern, SeriesEnd, Trial, Trials};
 
 pub const NOT_NFS: &str = "the path is not on NFS, so there is no mount option to try";
 
@@ -100,7 +100,7 @@ impl Sweep<'_> {
         let mut private = (!settings.is_unchanged()).then(|| self.bench.open(&subject, &[workload])).transpose()?;
         let view = private.as_ref().map(|reader| (reader.capture(), reader.target().clone()));
         let mut trial =
-            Trial { settings, private: view, series: Series { workload, steps: Vec::new(), end: SeriesEnd::CutShort } };
+            Trial::begin(settings, view, workload);
         let mut ladder = log.ladder_of(&trial);
         let next = |ladder: &Ladder| Ok(plan.next_step(visit, ladder, budget.saturating_sub(began.elapsed())));
         let (series, ending) = climb(private.as_mut().unwrap_or(&mut self.reader), &mut ladder, next, self.tell);

@@ -1,0 +1,160 @@
+//! The real planner and analysis against a simulated chain of queues. It adds breadth to the lab, and proves nothing about a kernel.
+
+mod chain;
+mod kernel;
+mod rig;
+mod score;
+mod setups;
+
+use std::time::Duration;
+
+use nfstune::advice::{Adviser, Assessment};
+use nfstune::analysis::visit::Visit;
+use nfstune::analysis::{Cause, Limit};
+use nfstune::plan::StepOrder;
+use nfstune::run::Pattern;
+
+use chain::Chain;
+use rig::Rig;
+use score::Score;
+
+fn assess(chain: &Chain, with_trials: bool) -> Assessment {
+    Adviser::default().assess(Rig::new(chain, 1).sweep(None, with_trials)).unwrap()
+}
+
+fn changes(assessment: &Assessment) -> Vec<String> {
+    assessment.advice.changes.iter().map(|change| format!("{}={}", change.setting, change.to)).collect()
+}
+
+fn lab_case(name: &str) -> Option<Chain> {
+    let lab = Chain::default();
+    Some(match name {
+        "v3_slots128" => Chain { slots: 128, ..lab },
+        "v3_slots128_server24" => Chain { slots: 128, server_total: 24.0, ..lab },
+        "v3_server128_per_connection" => Chain { server_per_connection: 128.0, ..lab },
+        "v3_server128_per_connection_nconnect2" => Chain { server_per_connection: 128.0, connections: 2, ..lab },
+        "v41_server_grant_nconnect4" => Chain { version: "4.1", session_grant: 30, connections: 4, ..lab },
+        "v41_session12" => Chain { version: "4.1", session_setting: 12, ..lab },
+        "v3_collapse_past40" => Chain { slow_past: 40.0, rtt_ms: 52.0, ..lab },
+        "v3_refuses_past40" => Chain { refuse_past: 40.0, ..lab },
+        _ => return None,
+    })
+}
+
+#[test]
+fn the_simulator_matches_what_the_lab_measured() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/lab-measurements.csv");
+    let Ok(table) = std::fs::read_to_string(path) else { return eprintln!("skipped: {path} is not present") };
+    let mut compared = 0;
+    for row in table.lines().skip(1).map(|line| line.split(',').collect::<Vec<_>>()) {
+        let [depth, latency_ms, rtt_ms] = [1, 3, 5].map(|column| row[column].parse::<f64>().unwrap());
+        let chain = lab_case(row[0]).unwrap();
+        // Past a throttle, the lab's own figures swing too much to calibrate on.
+        if depth > chain.slow_past.min(chain.refuse_past) * 1.25 {
+            continue;
+        }
+        let mut rig = Rig::new(&chain, 1);
+        let step = rig.step(rig.workload(), &StepOrder::fixed(depth as u32, Duration::from_secs(5)));
+        let stats = Visit::of(&step, Pattern::Random, 1).stats;
+        for (simulated, measured) in [(stats.latency_ms, latency_ms), (stats.rtt_ms, rtt_ms)] {
+            assert!((simulated.unwrap() / measured - 1.0).abs() < 0.15, "{row:?}: {stats:?}");
+        }
+        compared += 1;
+    }
+    assert!(compared > 30);
+}
+
+#[test]
+fn seeded_set_ups_get_the_right_verdict_and_no_harmful_advice() {
+    let score = Score::of(0..std::env::var("SEEDS").map_or(240, |seeds| seeds.parse().unwrap()));
+    println!("{score}");
+    assert!(score.wrong.len() as f64 <= 0.03 * score.runs as f64, "{score}");
+    assert!((score.confidently_wrong.len() as f64) < 0.005 * score.runs as f64, "{score}");
+    assert!(score.harmful.is_empty(), "{score}");
+    assert!(score.knees.share() >= 0.95 && score.measured_ceilings.share() >= 0.95, "{score}");
+}
+
+#[test]
+fn a_full_slot_table_before_a_slower_server_is_not_the_limit() {
+    let assessment = assess(&Chain { slots: 128, server_total: 24.0, ..Chain::default() }, false);
+    let diagnosis = &assessment.analysis.diagnosis;
+    assert_eq!((diagnosis.limit, diagnosis.ceiling.unwrap().value), (Limit::BeyondClient, 128));
+    assert!((diagnosis.knee.unwrap().value - 24.0).abs() < 1.5);
+    assert!(changes(&assessment).is_empty());
+}
+
+#[test]
+fn one_read_that_overfills_the_table_is_still_diagnosed() {
+    let assessment = assess(&Chain { slots: 16, block: 1 << 20, rsize: 32 << 10, ..Chain::default() }, false);
+    let diagnosis = &assessment.analysis.diagnosis;
+    assert_eq!((diagnosis.limit, diagnosis.ceiling.unwrap().value), (Limit::RpcSlots, 16));
+    assert_eq!(assessment.analysis.series[0].steps[0].block_bytes, 1 << 20);
+}
+
+#[test]
+fn a_tiny_grant_is_the_server_s_to_mend() {
+    let assessment = assess(&Chain { version: "4.1", session_grant: 3, ..Chain::default() }, false);
+    let diagnosis = &assessment.analysis.diagnosis;
+    assert_eq!((diagnosis.limit, diagnosis.cause), (Limit::SessionSlots, Some(Cause::ServerGrant)));
+    assert_eq!(diagnosis.ceiling.unwrap().value, 3);
+    assert!(changes(&assessment).is_empty());
+}
+
+#[test]
+fn credits_that_run_out_are_drift_and_no_collapse() {
+    let chain = Chain { server_total: 64.0, credits_end: Some((7.0, 0.2)), ..Chain::default() };
+    let diagnosis = assess(&chain, false).analysis.diagnosis;
+    assert_eq!((diagnosis.limit, diagnosis.cause, diagnosis.collapse), (Limit::Inconclusive, Some(Cause::Drift), None));
+}
+
+#[test]
+fn a_server_that_refuses_is_not_pushed_deeper() {
+    let assessment = assess(&Chain { refuse_past: 40.0, security: "sec=krb5p", ..Chain::default() }, false);
+    let diagnosis = &assessment.analysis.diagnosis;
+    assert_eq!(diagnosis.limit, Limit::ServerThrottle);
+    assert!(diagnosis.unknown.iter().any(|text| text.contains("Kerberos")));
+    assert_eq!(assessment.analysis.series[0].steps.last().unwrap().depth, 64);
+}
+
+#[test]
+fn trials_find_the_least_connections_that_fill_the_server() {
+    for (per_connection, total, least) in [(16.0, 32.0, 2), (16.0, 48.0, 3), (8.0, 48.0, 6), (8.0, 100.0, 12)] {
+        let assessment = assess(&Chain { server_per_connection: per_connection, server_total: total, ..Chain::default() }, true);
+        assert_eq!(assessment.analysis.diagnosis.limit, Limit::PerConnection);
+        let found: u32 = assessment.advice.changes[0].to.parse().unwrap();
+        assert!(found == least || (least == 12 && found == 13), "{:?}", assessment.analysis.trials);
+    }
+}
+
+#[test]
+fn trials_that_do_not_help_change_nothing() {
+    let assessment = assess(&Chain { server_total: 24.0, ..Chain::default() }, true);
+    assert_eq!(assessment.analysis.diagnosis.limit, Limit::ServerCapacity);
+    assert!(changes(&assessment).is_empty());
+}
+
+#[test]
+fn trials_raise_session_slots_to_the_grant() {
+    let assessment = assess(&Chain { version: "4.1", session_setting: 8, session_grant: 30, ..Chain::default() }, true);
+    assert_eq!(changes(&assessment), ["nfs.max_session_slots=32"]);
+}
+
+#[test]
+fn trials_follow_the_chain_from_the_slots_to_the_server() {
+    let assessment = assess(&Chain { slots: 128, server_total: 480.0, ..Chain::default() }, true);
+    assert_eq!(changes(&assessment), ["nconnect=4"]);
+    let chain = assessment.analysis.trials.unwrap().chain;
+    assert!(chain[0].starts_with("RPC slots at 128") && chain[1].starts_with("with nconnect=4, the server at"), "{chain:?}");
+}
+
+#[test]
+#[ignore]
+fn debug() {
+    for seed in std::env::var("SEED").unwrap().split(',').map(|s| s.trim().parse().unwrap()) {
+        let s = setups::Setup::draw(seed);
+        let a = Adviser::default().assess(Rig::new(&s.chain, seed).sweep(s.max_depth, false)).unwrap();
+        let (c, d) = (&s.chain, &a.analysis.diagnosis);
+        println!("{seed} {:?} C{} M{:.0} p{} slow{:.0} rtt{:.2} sc{} n{} r{} cr{:?} -> {:?} {:?} {:?} {:?}", s.truth, c.ceiling(), c.server_total, c.sharpness, c.slow_past, c.rtt_ms, c.scatter, c.noise, c.block / c.request_bytes(), c.credits_end, d.limit, d.confidence, d.cause, d.evidence.last());
+        println!("    {}", a.analysis.series[0].visits.iter().map(|v| format!("{}:{:.0}", v.depth as u64 * v.block_bytes / c.request_bytes(), v.requests_per_second.unwrap() * c.latency_ms() / 100.0)).collect::<Vec<_>>().join(" "));
+    }
+}
