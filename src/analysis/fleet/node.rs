@@ -10,10 +10,8 @@ use serde::Serialize;
 use super::settings::NodeSettings;
 use crate::analysis::statistics::{largest, mean, smallest};
 use crate::analysis::{Analysis, Diagnosis, SeriesAnalysis, StepStats};
+use crate::analysis::gate::QUEUED_SHARE;
 use crate::run::{Outcome, Run, Sample, Workload};
-
-/// Requests wait at a gate once this much of what is on the wire is queued as well.
-const QUEUED_SHARE: f64 = 0.25;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Node {

@@ -11,6 +11,7 @@ use super::peers::partition;
 use crate::analysis::curve::{Curve, Hints, Point, SUFFICIENT_SHARE, SoftKnee, Trend};
 use crate::analysis::statistics::{mean, ratio};
 use crate::analysis::{Cause, Confidence, Diagnosis, Estimate, Limit};
+use crate::analysis::verdict::FEWEST_REFUSALS;
 use crate::text::{count, name_of};
 use crate::units::{millis, percent, rate, whole};
 
@@ -20,8 +21,6 @@ const SAME_LOAD: f64 = 1.1;
 /// Round trips within this of the first step's are unloaded; from the second figure on, requests wait at the server.
 const UNLOADED: f64 = 1.1;
 const WAITING: f64 = 1.2;
-/// Fewer refusals than this may be one file's delegation or recall.
-const FEWEST_REFUSALS: f64 = 3.0;
 
 /// One step, added up over the nodes that were reading during it. It counts NFS requests.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
@@ -140,7 +139,7 @@ impl Evidence<'_> {
 
     fn throttled(&self) -> Option<Diagnosis> {
         let refusals: f64 = self.steps.iter().map(|step| step.refusals).sum();
-        let (cause, collapse, what) = if refusals >= FEWEST_REFUSALS && self.last.refusals > 0.0 {
+        let (cause, collapse, what) = if refusals >= FEWEST_REFUSALS as f64 && self.last.refusals > 0.0 {
             let high = self.steps.iter().find(|step| step.refusals > 0.0)?.concurrency();
             let value = self.steps.iter().map(FleetStep::concurrency).rfind(|served| *served < high).unwrap_or(high);
             (Cause::Refusals, Estimate { value, low: value, high }, "it refuses some")

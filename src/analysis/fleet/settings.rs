@@ -4,10 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::Analysis;
+use crate::analysis::gate::UNCAPPED_SLOTS;
 use crate::units;
-
-/// The kernel's default maximum, which no real load reaches.
-const UNCAPPED_SLOTS: u32 = 65_536;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct NodeSettings {
