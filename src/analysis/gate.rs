@@ -9,6 +9,8 @@ use crate::text::count;
 pub const UNCAPPED_SLOTS: u32 = 65_536;
 /// A queue counts once it holds this much of what is on the wire.
 pub const QUEUED_SHARE: f64 = 0.25;
+/// A backlog has only one cause, so a shorter one counts.
+const BACKLOG_SHARE: f64 = 0.08;
 /// How far a measured ceiling may lie from a figure that the kernel gives, and still be that figure.
 const AGREEMENT: f64 = 0.07;
 
@@ -39,7 +41,8 @@ impl Gate {
     ) -> Option<Self> {
         let being_sent = (unloaded_queue_ms * flow.requests_per_second / 1000.0).min(flow.queued);
         let waiting = flow.queued - being_sent;
-        let has_queue = waiting >= (QUEUED_SHARE * flow.on_wire).max(0.5) && flow.on_wire > 0.3;
+        let least_share = if window.backlog >= 0.5 * waiting { BACKLOG_SHARE } else { QUEUED_SHARE };
+        let has_queue = waiting >= (least_share * flow.on_wire).max(0.5) && flow.on_wire > 0.3;
         if !has_queue || mount.stats.pnfs_driver.is_some() {
             return None;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::StepStats;
 use super::curve::{Curve, Hints, Point};
 use super::gate::Gate;
-use super::statistics::{largest, mean, ratio, relative_error};
+use super::statistics::{largest, mean, median, ratio, relative_error};
 use super::visit::Visit;
 use crate::host::{Mount, Settings};
 use crate::run::{Series, Step, Workload};
@@ -188,9 +188,13 @@ impl Ladder {
     }
 
     fn hints(&self) -> Option<Hints> {
-        let visits: Vec<&Visit> = self.unloaded().iter().flat_map(|rung| &rung.visits).collect();
+        let mut visits: Vec<&Visit> = self.unloaded().iter().flat_map(|rung| &rung.visits).collect();
         let weight = |visit: &Visit| (visit.engine.reads as f64).min(400.0);
         let slope_of = |visit: &Visit| visit.throughput() / f64::from(visit.requests);
+        // A cold first window would otherwise move the knee.
+        if let Some(usual) = median(visits.iter().map(|visit| slope_of(visit))).filter(|_| visits.len() >= 3) {
+            visits.retain(|visit| slope_of(visit) >= 0.8 * usual);
+        }
         let weights: f64 = visits.iter().map(|visit| weight(visit)).sum();
         let slope = ratio(weights, visits.iter().map(|visit| weight(visit) / slope_of(visit)).sum())?;
         let within = visits.iter().map(|visit| (weight(visit) * visit.error).powi(2)).sum::<f64>().sqrt() / weights;

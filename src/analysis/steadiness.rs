@@ -9,7 +9,7 @@ use super::visit::Visit;
 pub const DRIFT: f64 = 0.10;
 
 /// The change from the first visit to the later ones, or from the earlier to the last, where it is too great.
-pub fn drift(rung: &Rung) -> Option<f64> {
+pub fn drift(ladder: &Ladder, rung: &Rung) -> Option<f64> {
     let level = |visits: &[Visit]| mean(visits.iter().map(Visit::throughput));
     let change_at = |split: usize| {
         let (earlier, later) = rung.visits.split_at_checked(split)?;
@@ -19,7 +19,17 @@ pub fn drift(rung: &Rung) -> Option<f64> {
     let change = changes.max_by(|a, b| a.ln().abs().total_cmp(&b.ln().abs()))?;
     // A shallow step sees few reads, and a handful of slow ones move it. The steadiest visit shows how far.
     let chance = 4.0 * smallest(rung.visits.iter().map(|visit| visit.error))?;
-    (change.ln().abs() > DRIFT.ln_1p().max(chance)).then_some(change - 1.0)
+    (change.ln().abs() > DRIFT.ln_1p().max(chance) && !began_oddly(ladder, rung)).then_some(change - 1.0)
+}
+
+/// Whether only the very first window was off, as a cold path makes it: the steps right after it agree with its repeats.
+fn began_oddly(ladder: &Ladder, rung: &Rung) -> bool {
+    let per_request = |visit: &Visit| visit.throughput() / f64::from(visit.requests);
+    let (Some(first), Some(curve)) = (ladder.rungs.first(), &ladder.curve) else { return false };
+    let Some(repeats) = mean(rung.visits.iter().skip(1).map(per_request)) else { return false };
+    let is_unloaded = |visit: &&Visit| f64::from(visit.requests) <= 0.6 * curve.peak / curve.slope;
+    let mut next_steps = ladder.visits.iter().skip(1).take(2).filter(is_unloaded);
+    first.requests == rung.requests && next_steps.any(|visit| (per_request(visit) / repeats).ln().abs() < 0.7 * DRIFT)
 }
 
 /// The two depths that show a fall in throughput.

@@ -126,7 +126,7 @@ impl Search<'_> {
         let wanted = |rung: &Rung| match rung.visits.len() {
             visits if unsettled && rung.requests > 1 => MOST_VISITS.max(visits),
             // A third visit tells one odd window from a lasting change.
-            2 if steadiness::drift(rung).is_some() => 3,
+            2 if steadiness::drift(self.ladder, rung).is_some() => 3,
             _ => 2,
         };
         let tries = |rung: &Rung| self.ladder.visits.iter().filter(|visit| visit.requests == rung.requests).count();

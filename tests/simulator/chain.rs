@@ -111,7 +111,8 @@ impl Chain {
     }
 
     pub fn link_rate(&self) -> f64 {
-        self.link_megabits.map_or(f64::INFINITY, |megabits| 0.94 * megabits as f64 * 125e3 / self.request_bytes() as f64)
+        self.link_megabits
+            .map_or(f64::INFINITY, |megabits| 0.94 * megabits as f64 * 125e3 / self.request_bytes() as f64)
     }
 
     pub fn server_rate(&self) -> f64 {
@@ -123,7 +124,13 @@ impl Chain {
         let unloaded = admitted.min(self.refuse_past) / self.latency_ms() * 1000.0;
         let spent = self.credits_end.filter(|(after, _)| seconds >= *after).map_or(1.0, |(_, factor)| factor);
         let capacity = self.server_rate().min(self.link_rate()).min(self.cpu_rate);
-        let bend = |load: f64| if load > 1.0 { load * (1.0 + load.powf(-self.sharpness)).powf(self.sharpness.recip()) } else { (1.0 + load.powf(self.sharpness)).powf(self.sharpness.recip()) };
+        let bend = |load: f64| {
+            if load > 1.0 {
+                load * (1.0 + load.powf(-self.sharpness)).powf(self.sharpness.recip())
+            } else {
+                (1.0 + load.powf(self.sharpness)).powf(self.sharpness.recip())
+            }
+        };
         spent * unloaded / bend(unloaded / capacity) / (admitted / self.slow_past).max(1.0).powi(2)
     }
 

@@ -46,12 +46,21 @@ impl Counters {
             let softirq = if core == 0 { busy } else { 0 };
             format!("cpu{core} 0 0 0 {} 0 0 {softirq} 0 0 0\n", all - softirq)
         };
-        let reader = ThreadTime { id: 1, kind: ThreadKind::Reader, running_us: (self.seconds * 1e5) as u64, waiting_us: Some(0) };
+        let reader = ThreadTime {
+            id: 1,
+            kind: ThreadKind::Reader,
+            running_us: (self.seconds * 1e5) as u64,
+            waiting_us: Some(0),
+        };
         Sample {
             at: Timestamp::from_microsecond(1_800_000_000_000_000 + (self.seconds * 1e6) as i64).unwrap(),
             monotonic_us: (self.seconds * 1e6) as u64,
             mountstats: self.mountstats(chain),
-            cpu: format!("cpu  0 0 0 {} 0 0 {busy} 0 0 0\n{}", CORES as u64 * all - busy, (0..CORES).map(core).collect::<String>()),
+            cpu: format!(
+                "cpu  0 0 0 {} 0 0 {busy} 0 0 0\n{}",
+                CORES as u64 * all - busy,
+                (0..CORES).map(core).collect::<String>()
+            ),
             files: transports(chain),
             sockets: Vec::new(),
             threads: vec![reader],
@@ -62,7 +71,8 @@ impl Counters {
         let (ops, bytes, errors) = (self.requests as u64, self.bytes as u64, self.refusals.ceil() as u64);
         let (queue, rtt) = (self.queue_ms as u64, self.rtt_ms as u64);
         let execute = (self.queue_ms + self.rtt_ms + self.finishing_ms) as u64;
-        let (sends, backlog) = (ops / u64::from(chain.connections), (self.backlog_sum / f64::from(chain.connections)) as u64);
+        let (sends, backlog) =
+            (ops / u64::from(chain.connections), (self.backlog_sum / f64::from(chain.connections)) as u64);
         let xprt = match chain.rdma_credits {
             Some(_) => format!("\txprt:\trdma 0 0 1 0 0 {sends} {sends} 0 0 {backlog}{}\n", " 0".repeat(17)),
             None => format!("\txprt:\ttcp 0 1 2 0 0 {sends} {sends} 0 0 {backlog} {} 0 0\n", self.most_in_use),
@@ -92,14 +102,24 @@ fn protocol(chain: &Chain) -> &'static str {
 
 fn options(chain: &Chain) -> String {
     let nconnect = if chain.connections > 1 { format!(",nconnect={}", chain.connections) } else { String::new() };
-    format!("rw,vers={},rsize={},hard,proto={}{nconnect},{}", chain.version, chain.rsize, protocol(chain), chain.security)
+    format!(
+        "rw,vers={},rsize={},hard,proto={}{nconnect},{}",
+        chain.version,
+        chain.rsize,
+        protocol(chain),
+        chain.security
+    )
 }
 
 fn transports(chain: &Chain) -> BTreeMap<String, String> {
     let window = 256 * chain.rdma_credits.map_or(1, |credits| credits.min(chain.slots));
     let files = |number: u32| {
         let folder = format!("/sys/kernel/sunrpc/xprt-switches/switch-1/xprt-{number}-{}", protocol(chain));
-        let info = format!("cong_win={window}\nmax_num_slots={}\nsrc_port={}\ndst_port=2049\n", chain.slots_in_force(), 700 + number);
+        let info = format!(
+            "cong_win={window}\nmax_num_slots={}\nsrc_port={}\ndst_port=2049\n",
+            chain.slots_in_force(),
+            700 + number
+        );
         [(format!("{folder}/xprt_info"), info), (format!("{folder}/dstaddr"), "192.0.2.1\n".into())]
     };
     (0..chain.connections).filter(|_| chain.has_sysfs).flat_map(files).collect()

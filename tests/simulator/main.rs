@@ -119,7 +119,8 @@ fn a_server_that_refuses_is_not_pushed_deeper() {
 #[test]
 fn trials_find_the_least_connections_that_fill_the_server() {
     for (per_connection, total, least) in [(16.0, 32.0, 2), (16.0, 48.0, 3), (8.0, 48.0, 6), (8.0, 100.0, 12)] {
-        let assessment = assess(&Chain { server_per_connection: per_connection, server_total: total, ..Chain::default() }, true);
+        let assessment =
+            assess(&Chain { server_per_connection: per_connection, server_total: total, ..Chain::default() }, true);
         assert_eq!(assessment.analysis.diagnosis.limit, Limit::PerConnection);
         let found: u32 = assessment.advice.changes[0].to.parse().unwrap();
         assert!(found == least || (least == 12 && found == 13), "{:?}", assessment.analysis.trials);
@@ -144,7 +145,10 @@ fn trials_follow_the_chain_from_the_slots_to_the_server() {
     let assessment = assess(&Chain { slots: 128, server_total: 480.0, ..Chain::default() }, true);
     assert_eq!(changes(&assessment), ["nconnect=4"]);
     let chain = assessment.analysis.trials.unwrap().chain;
-    assert!(chain[0].starts_with("RPC slots at 128") && chain[1].starts_with("with nconnect=4, the server at"), "{chain:?}");
+    assert!(
+        chain[0].starts_with("RPC slots at 128") && chain[1].starts_with("with nconnect=4, the server at"),
+        "{chain:?}"
+    );
 }
 
 #[test]
@@ -154,7 +158,35 @@ fn debug() {
         let s = setups::Setup::draw(seed);
         let a = Adviser::default().assess(Rig::new(&s.chain, seed).sweep(s.max_depth, false)).unwrap();
         let (c, d) = (&s.chain, &a.analysis.diagnosis);
-        println!("{seed} {:?} C{} M{:.0} p{} slow{:.0} rtt{:.2} sc{} n{} r{} cr{:?} -> {:?} {:?} {:?} {:?}", s.truth, c.ceiling(), c.server_total, c.sharpness, c.slow_past, c.rtt_ms, c.scatter, c.noise, c.block / c.request_bytes(), c.credits_end, d.limit, d.confidence, d.cause, d.evidence.last());
-        println!("    {}", a.analysis.series[0].visits.iter().map(|v| format!("{}:{:.0}", v.depth as u64 * v.block_bytes / c.request_bytes(), v.requests_per_second.unwrap() * c.latency_ms() / 100.0)).collect::<Vec<_>>().join(" "));
+        println!(
+            "{seed} {:?} C{} M{:.0} p{} slow{:.0} rtt{:.2} sc{} n{} r{} cr{:?} -> {:?} {:?} {:?} {:?}",
+            s.truth,
+            c.ceiling(),
+            c.server_total,
+            c.sharpness,
+            c.slow_past,
+            c.rtt_ms,
+            c.scatter,
+            c.noise,
+            c.block / c.request_bytes(),
+            c.credits_end,
+            d.limit,
+            d.confidence,
+            d.cause,
+            d.evidence.last()
+        );
+        println!(
+            "    {}",
+            a.analysis.series[0]
+                .visits
+                .iter()
+                .map(|v| format!(
+                    "{}:{:.0}",
+                    v.depth as u64 * v.block_bytes / c.request_bytes(),
+                    v.requests_per_second.unwrap() * c.latency_ms() / 100.0
+                ))
+                .collect::<Vec<_>>()
+                .join(" ")
+        );
     }
 }

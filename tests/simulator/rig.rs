@@ -32,7 +32,15 @@ pub struct Rig {
 impl Rig {
     pub fn new(chain: &Chain, seed: u64) -> Self {
         let (random, counters) = (fastrand::Rng::with_seed(seed), Counters::default());
-        Self { chain: chain.clone(), random, counters, swing: 0.0, until_next: 1.0, since_last: 0.0, last_read_seconds: 0.0 }
+        Self {
+            chain: chain.clone(),
+            random,
+            counters,
+            swing: 0.0,
+            until_next: 1.0,
+            since_last: 0.0,
+            last_read_seconds: 0.0,
+        }
     }
 
     pub fn seconds(&self) -> f64 {
@@ -56,7 +64,8 @@ impl Rig {
         if with_trials {
             let log = TrialLog::new(&live, &host.settings, lead.unloaded_rtt_ms());
             let (diagnosis, block_bytes) = (nfstune::analysis::analyse(&run).diagnosis, self.chain.block);
-            let levers = Levers { live, settings: host.settings, allowance: Allowance::default(), diagnosis, block_bytes };
+            let levers =
+                Levers { live, settings: host.settings, allowance: Allowance::default(), diagnosis, block_bytes };
             run.trials = Some(self.trials(&TrialPlan { levers, lead, stream: None, series }, log));
         }
         run
@@ -67,7 +76,8 @@ impl Rig {
         while let Some(visit) = plan.next(&log, &trials.refused) {
             self.chain = live.with(visit.settings);
             self.counters.seconds += MOUNT_SECONDS;
-            let private = (!visit.settings.is_unchanged()).then(|| (kernel::snapshot(&self.chain), kernel::target(&live)));
+            let private =
+                (!visit.settings.is_unchanged()).then(|| (kernel::snapshot(&self.chain), kernel::target(&live)));
             let mut trial = Trial::begin(visit.settings, private, visit.workload);
             let mut ladder = log.ladder_of(&trial);
             trial.series = self.climb(&mut ladder, |ladder, _| plan.next_step(&visit, ladder, plan.series.budget));
@@ -114,7 +124,12 @@ impl Rig {
                 // The last of them ended a little before the tick did.
                 let ended = self.seconds() - (self.since_last / per_second).min(TICK_SECONDS);
                 let spell = ended - std::mem::replace(&mut self.last_read_seconds, ended);
-                self.counters.book(&self.chain, &state, reads as f64 * parts + self.chain.foreign * peak * spell, spell);
+                self.counters.book(
+                    &self.chain,
+                    &state,
+                    reads as f64 * parts + self.chain.foreign * peak * spell,
+                    spell,
+                );
                 total.reads += reads;
                 total.bytes += reads * workload.block_bytes;
                 total.latency_us += (f64::from(order.depth) * spell * 1e6) as u64;

@@ -61,7 +61,8 @@ impl Score {
         let diagnosis = &assessment.analysis.diagnosis;
         let is_right = diagnosis.limit == setup.truth || Some(diagnosis.limit) == setup.also_right;
         self.runs += 1;
-        *self.confusion.entry((if is_right { diagnosis.limit } else { setup.truth }, diagnosis.limit)).or_default() += 1;
+        *self.confusion.entry((if is_right { diagnosis.limit } else { setup.truth }, diagnosis.limit)).or_default() +=
+            1;
         self.harmful.extend(is_harmful(setup, assessment).then_some(seed));
         if !is_right {
             self.wrong.push(seed);
@@ -72,7 +73,8 @@ impl Score {
             self.knees.add(truth, [knee.low, knee.value, knee.high]);
         }
         if let Some(ceiling) = diagnosis.ceiling.filter(|ceiling| ceiling.source == CeilingSource::Measured) {
-            self.measured_ceilings.add(setup.chain.ceiling().into(), [ceiling.low, ceiling.value, ceiling.high].map(f64::from));
+            self.measured_ceilings
+                .add(setup.chain.ceiling().into(), [ceiling.low, ceiling.value, ceiling.high].map(f64::from));
         }
     }
 }
@@ -80,11 +82,14 @@ impl Score {
 /// More slots for a full server, nconnect for a session's limit, or more of anything under throttling.
 fn is_harmful(setup: &Setup, assessment: &Assessment) -> bool {
     let number = |text: &str| text.parse::<u64>().ok();
-    let mut raised = assessment.advice.changes.iter().filter(|change| number(&change.to) > change.from.as_deref().and_then(number));
+    let mut raised =
+        assessment.advice.changes.iter().filter(|change| number(&change.to) > change.from.as_deref().and_then(number));
     match setup.truth {
         Limit::ServerThrottle => raised.next().is_some(),
         Limit::SessionSlots => raised.any(|change| change.setting == "nconnect"),
-        Limit::BeyondClient if setup.also_right.is_none() => raised.any(|c| c.setting == "nconnect" || c.setting.contains("slot")),
+        Limit::BeyondClient if setup.also_right.is_none() => {
+            raised.any(|c| c.setting == "nconnect" || c.setting.contains("slot"))
+        }
         _ => false,
     }
 }
@@ -93,17 +98,26 @@ impl fmt::Display for Score {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Simulated: {} seeded set-ups\n\n{:16} verdicts", self.runs, "truth")?;
         for row in self.confusion.iter().collect::<Vec<_>>().chunk_by(|a, b| a.0.0 == b.0.0) {
-            let cells: Vec<String> = row.iter().map(|((_, verdict), count)| format!("{} {count}", name_of(verdict))).collect();
+            let cells: Vec<String> =
+                row.iter().map(|((_, verdict), count)| format!("{} {count}", name_of(verdict))).collect();
             writeln!(f, "{:16} {}", name_of(row[0].0.0), cells.join(", "))?;
         }
         let percent = |count: usize| 100.0 * count as f64 / self.runs as f64;
         writeln!(f, "\nright: {:.2}%; wrong seeds: {:?}", 100.0 - percent(self.wrong.len()), self.wrong)?;
-        writeln!(f, "wrong with high confidence: {:.2}% {:?}", percent(self.confidently_wrong.len()), self.confidently_wrong)?;
+        writeln!(
+            f,
+            "wrong with high confidence: {:.2}% {:?}",
+            percent(self.confidently_wrong.len()),
+            self.confidently_wrong
+        )?;
         writeln!(f, "harmful advice: {} {:?}", self.harmful.len(), self.harmful)?;
         for (name, coverage) in [("knee", &self.knees), ("measured ceiling", &self.measured_ceilings)] {
             let (share, count) = (100.0 * coverage.share(), coverage.errors.len());
             let error = 100.0 * median(coverage.errors.iter().copied()).unwrap_or(f64::NAN);
-            writeln!(f, "{name}: the 95% interval covers the truth in {share:.1}% of {count}; median error {error:.1}%")?;
+            writeln!(
+                f,
+                "{name}: the 95% interval covers the truth in {share:.1}% of {count}; median error {error:.1}%"
+            )?;
         }
         let seconds = median(self.seconds_at_lab_speed.iter().copied()).unwrap_or(f64::NAN);
         writeln!(f, "time to a verdict at 60-100 ms of service time: median {seconds:.0} s")

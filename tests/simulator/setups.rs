@@ -59,7 +59,8 @@ impl Setup {
             }
             10 => {
                 let depth = dice.pick(&[8, 16, 32, 64]);
-                chain.server_total = f64::from(depth) * (chain.block / chain.request_bytes()) as f64 * dice.between(2.0, 20.0);
+                chain.server_total =
+                    f64::from(depth) * (chain.block / chain.request_bytes()) as f64 * dice.between(2.0, 20.0);
                 max_depth = Some(depth);
                 Limit::None
             }

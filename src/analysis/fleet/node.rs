@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::settings::NodeSettings;
+use crate::analysis::gate::QUEUED_SHARE;
 use crate::analysis::statistics::{largest, mean, smallest};
 use crate::analysis::{Analysis, Diagnosis, SeriesAnalysis, StepStats};
-use crate::analysis::gate::QUEUED_SHARE;
 use crate::run::{Outcome, Run, Sample, Workload};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -10,8 +10,8 @@ use super::overlap::{Launch, Moment};
 use super::peers::partition;
 use crate::analysis::curve::{Curve, Hints, Point, SUFFICIENT_SHARE, SoftKnee, Trend};
 use crate::analysis::statistics::{mean, ratio};
-use crate::analysis::{Cause, Confidence, Diagnosis, Estimate, Limit};
 use crate::analysis::verdict::FEWEST_REFUSALS;
+use crate::analysis::{Cause, Confidence, Diagnosis, Estimate, Limit};
 use crate::text::{count, name_of};
 use crate::units::{millis, percent, rate, whole};
 

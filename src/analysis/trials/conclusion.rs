@@ -58,7 +58,11 @@ pub fn chain(diagnosis: &Diagnosis, trials: &[&Comparison], chosen: Option<&Comp
         let wider = || trials.iter().filter(|trial| trial.connections > advance.connections);
         let limit = match advance.limit {
             Limit::BeyondClient if !is_last && wider().next().is_some() => Limit::PerConnection,
-            Limit::BeyondClient if wider().any(|trial| trial.limit == Limit::BeyondClient) => Limit::ServerCapacity,
+            Limit::BeyondClient | Limit::RpcSlots
+                if is_last && wider().any(|trial| trial.limit == Limit::BeyondClient) =>
+            {
+                Limit::ServerCapacity
+            }
             limit => limit,
         };
         if is_last || limit != previous {

@@ -36,9 +36,13 @@ fn saturated_part(ladder: &Ladder) -> Option<String> {
         .map(|share| format!("a reading thread needed a core {} of the time", percent(share)))
         .or_else(|| worker().map(|share| format!("a kernel RPC worker ran {} of the time", percent(share))))
         .or_else(|| {
-            by_the_load(|cpu| cpu.kernel_core, SATURATED).map(|s| format!("one core was {} busy in the kernel", percent(s)))
+            by_the_load(|cpu| cpu.kernel_core, SATURATED)
+                .map(|s| format!("one core was {} busy in the kernel", percent(s)))
         })
-        .or_else(|| by_the_load(|cpu| cpu.all_cores, ALL_CORES_SATURATED).map(|share| format!("the cores were {} busy", percent(share))))
+        .or_else(|| {
+            by_the_load(|cpu| cpu.all_cores, ALL_CORES_SATURATED)
+                .map(|share| format!("the cores were {} busy", percent(share)))
+        })
 }
 
 pub fn is_saturated(ladder: &Ladder) -> bool {
@@ -78,7 +82,9 @@ pub fn saturation(case: &Case) -> Check {
             diagnosis.next_step = Some("Free some CPU, or sweep with a larger --block.".into());
             Check::Blames(diagnosis)
         }
-        (None, _, Some(share)) if !is_host_busy(ladder) => Check::RulesOut(format!("client CPU ({} busy)", percent(share))),
+        (None, _, Some(share)) if !is_host_busy(ladder) => {
+            Check::RulesOut(format!("client CPU ({} busy)", percent(share)))
+        }
         (None, _, None) => Check::CannotTell("The client's CPU times could not be read.".into()),
         _ => Check::Passes,
     }

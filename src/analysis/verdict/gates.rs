@@ -3,6 +3,7 @@
 use super::{Case, Check, inconclusive, network};
 use crate::analysis::elasticity::{BINDS, Elasticity, SLACK};
 use crate::analysis::gate::Gate;
+use crate::analysis::ladder::Rung;
 use crate::analysis::{Cause, Confidence, Limit};
 use crate::units::{figure, millis, percent, whole};
 
@@ -81,7 +82,7 @@ fn no_gate_closed(case: &Case) -> Check {
 
 /// The share of the requests that queued at the deepest step, where that is more than sending takes.
 fn queue_share(case: &Case) -> Option<f64> {
-    let share = |rung: &crate::analysis::ladder::Rung| rung.queued() / (rung.on_wire() + rung.queued());
+    let share = |rung: &Rung| rung.queued() / (rung.on_wire() + rung.queued());
     let (first, last) = (case.ladder.rungs.first()?, case.ladder.rungs.last()?);
     Some(share(last)).filter(|last| *last > 0.25 + share(first).min(0.3))
 }

@@ -2,7 +2,7 @@
 
 use super::{Case, Check};
 use crate::analysis::curve::Trend;
-use crate::analysis::ladder::Ladder;
+use crate::analysis::ladder::{Ladder, Rung};
 use crate::analysis::statistics::{largest, ratio};
 use crate::analysis::tcp::TcpActivity;
 use crate::analysis::{Cause, Confidence, Limit};
@@ -76,7 +76,7 @@ fn check(ladder: &Ladder) -> Check {
 /// Loss under load, in words.
 pub fn loss(ladder: &Ladder) -> Option<String> {
     let shallowest = ladder.top().next()?.requests;
-    let loaded = || ladder.visits.iter().filter(|visit| visit.requests * 2 >= shallowest).filter_map(|visit| visit.tcp);
+    let loaded = || ladder.visits.iter().filter(|visit| visit.requests >= shallowest / 2).filter_map(|visit| visit.tcp);
     let share = |part: fn(TcpActivity) -> f64, whole: fn(TcpActivity) -> f64| {
         let seen: f64 = loaded().map(part).sum();
         ratio(seen, loaded().map(whole).sum()).filter(|_| seen >= FEWEST_SEGMENTS)
@@ -103,8 +103,6 @@ pub fn push_back(ladder: &Ladder) -> Option<String> {
 
 /// Whether the requests that queued at the deepest step were waiting for room in the socket.
 pub fn socket_is_full(ladder: &Ladder) -> bool {
-    let sending = |rung: &crate::analysis::ladder::Rung| {
-        Some(rung.visits.last()?.window.as_ref()?.sending? >= 0.5 * rung.queued())
-    };
+    let sending = |rung: &Rung| Some(rung.visits.last()?.window.as_ref()?.sending? >= 0.5 * rung.queued());
     push_back(ladder).is_some() || ladder.rungs.last().and_then(sending).unwrap_or(false)
 }

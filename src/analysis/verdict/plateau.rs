@@ -3,9 +3,11 @@
 use super::{Case, Check, network, validity};
 use crate::analysis::curve::{Curve, Trend};
 use crate::analysis::ladder::Ladder;
+use crate::analysis::steadiness::{self, Fall};
 use crate::analysis::window::READS;
 use crate::analysis::{Confidence, Diagnosis, Limit, Operation};
 use crate::run::{Pattern, SeriesEnd};
+use crate::text::count;
 use crate::units::{figure, millis, percent, rate, whole};
 
 /// A last doubling that adds between these shares may be either a plateau or a slow rise.
@@ -88,13 +90,12 @@ pub fn device(case: &Case) -> Diagnosis {
         Some((peak, None)) => format!("it was still rising at {peak}"),
         None => "one depth gives no curve".into(),
     };
-    let evidence = vec![format!("{} measured, from the reads alone.", crate::text::count(ladder.rungs.len(), "depth"))];
+    let evidence = vec![format!("{} measured, from the reads alone.", count(ladder.rungs.len(), "depth"))];
     let mut diagnosis = *super::blame(Limit::Device, None, format!("This path is not on NFS: {found}."), evidence);
-    diagnosis.collapse = crate::analysis::steadiness::Fall::of(ladder)
-        .filter(|fall| fall.is_confirmed())
-        .and(ladder.curve.as_ref().and_then(|c| c.collapse));
+    diagnosis.collapse =
+        Fall::of(ladder).filter(|fall| fall.is_confirmed()).and(ladder.curve.as_ref().and_then(|c| c.collapse));
     diagnosis.unknown.push("Whether the device or this node's CPU sets the plateau: there are no NFS counters.".into());
-    if ladder.rungs.len() < 3 || ladder.rungs.iter().any(|rung| crate::analysis::steadiness::drift(rung).is_some()) {
+    if ladder.rungs.len() < 3 || ladder.rungs.iter().any(|rung| steadiness::drift(ladder, rung).is_some()) {
         diagnosis.confidence = Confidence::Low;
     }
     diagnosis

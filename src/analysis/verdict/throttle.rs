@@ -14,7 +14,8 @@ const WHO_COUNTS: &str = "Whether the server counts this node alone, or all of i
 /// The shallowest visit from which on the server refused, where that cannot be chance.
 pub fn first_refusing(ladder: &Ladder) -> Option<&Visit> {
     // A refusal below a depth that was served in full did not come from the load.
-    let refusing = || ladder.visits.iter().filter(|visit| visit.refusals() > 0 && Some(visit.requests) > served_in_full(ladder));
+    let refusing =
+        || ladder.visits.iter().filter(|visit| visit.refusals() > 0 && Some(visit.requests) > served_in_full(ladder));
     let is_kerberos = ladder.mount.as_ref().is_some_and(|mount| mount.stats.uses_kerberos());
     let is_clear = is_kerberos || refusing().count() > 1 || refusing().any(|visit| visit.refusals() >= FEWEST_REFUSALS);
     refusing().min_by_key(|visit| visit.requests).filter(|_| is_clear)

@@ -169,7 +169,7 @@ pub fn steadiness(case: &Case) -> Check {
     // At and past a confirmed collapse, throughput is unsteady by nature.
     let firm_below = fall.filter(Fall::is_confirmed).map_or(u32::MAX, |fall| fall.peak.requests);
     let firm = || ladder.rungs.iter().filter(|rung| rung.requests < firm_below);
-    let drifts: Vec<(&Rung, f64)> = firm().filter_map(|rung| Some((rung, steadiness::drift(rung)?))).collect();
+    let drifts: Vec<(&Rung, f64)> = firm().filter_map(|rung| Some((rung, steadiness::drift(ladder, rung)?))).collect();
     let noisy = "Sweep again when the server is quiet, or with longer steps: --step-time 5s.";
     if let Some((rung, change)) = drifts.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())) {
         let levels: Vec<String> = rung.visits.iter().map(|visit| rate(visit.throughput())).collect();

@@ -99,8 +99,7 @@ impl Sweep<'_> {
         let subject = if self.run.target.private_mount { self.request.subject(settings) } else { subject };
         let mut private = (!settings.is_unchanged()).then(|| self.bench.open(&subject, &[workload])).transpose()?;
         let view = private.as_ref().map(|reader| (reader.capture(), reader.target().clone()));
-        let mut trial =
-            Trial::begin(settings, view, workload);
+        let mut trial = Trial::begin(settings, view, workload);
         let mut ladder = log.ladder_of(&trial);
         let next = |ladder: &Ladder| Ok(plan.next_step(visit, ladder, budget.saturating_sub(began.elapsed())));
         let (series, ending) = climb(private.as_mut().unwrap_or(&mut self.reader), &mut ladder, next, self.tell);
