@@ -7,6 +7,7 @@ mod demo;
 pub mod exit;
 mod fit;
 mod fleet;
+mod generate;
 mod inspect;
 pub mod output;
 mod patch;
@@ -14,8 +15,8 @@ mod prepare;
 mod report;
 mod rules;
 mod sweep;
-mod watch;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -56,12 +57,16 @@ enum Command {
     Demo(demo::Args),
     #[command(name = crate::measure::WORKER_SUBCOMMAND, hide = true)]
     Worker,
+    /// Write man pages, shell completions and JSON schemas
+    #[command(hide = true)]
+    Generate(generate::Args),
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Sweep(args) => sweep::run(*args),
         Command::Demo(args) => demo::run(args),
+        Command::Generate(args) => generate::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Prepare(args) => prepare::run(args),
         Command::Watch(args) => watch::run(*args),

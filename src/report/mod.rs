@@ -12,5 +12,6 @@ pub mod plot;
 pub mod prometheus;
 pub mod redact;
 pub mod rules;
+pub mod schemas;
 pub mod terminal;
 pub mod vendor;

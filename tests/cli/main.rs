@@ -2,14 +2,16 @@
 
 pub mod support;
 
-mod engine;
 mod compare;
+mod engine;
 mod fit;
 mod fleet;
 mod inspect;
 mod patch;
 mod prepare;
+mod project;
 mod redact;
 mod report;
 mod rules;
+mod sweep;
 mod watch;

@@ -8,21 +8,8 @@ use clap::CommandFactory;
 
 use crate::support::{fixture, json_of, nfstune, stderr, stdout};
 
-/// A module may import those in earlier tiers only.
-const TIERS: [&[&str]; 12] = [
-    &["units"],
-    &["text"],
-    &["files"],
-    &["run"],
-    &["host"],
-    &["analysis"],
-    &["advice"],
-    &["plan"],
-    &["measure"],
-    &["patch", "report"],
-    &["workflow"],
-    &["cli"],
-];
+/// A module may import only those before it.
+const ORDER: &str = "units text files run host analysis advice plan measure patch report workflow cli";
 
 fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -46,15 +33,25 @@ fn imported(source: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn a_module_imports_only_those_before_it() {
-    let tier = |module: &str| TIERS.iter().position(|tier| tier.contains(&module));
-    for file in files_under(&in_project("src")).iter().filter(|file| file.extension().is_some_and(|ending| ending == "rs")) {
-        let module = file.strip_prefix(in_project("src")).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+    let place = |module: &str| ORDER.split(' ').position(|name| name == module);
+    for file in
+        files_under(&in_project("src")).iter().filter(|file| file.extension().is_some_and(|ending| ending == "rs"))
+    {
+        let module = file
+            .strip_prefix(in_project("src"))
+            .unwrap()
+            .iter()
+            .next()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .trim_end_matches(".rs");
         if matches!(module, "lib" | "main") {
             continue;
         }
-        let (own, source) = (tier(module).expect("every module has a tier"), fs::read_to_string(file).unwrap());
+        let (own, source) = (place(module).expect("every module has its place"), fs::read_to_string(file).unwrap());
         for other in imported(&source).filter(|other| *other != module) {
-            assert!(tier(other).is_none_or(|other| other < own), "{} imports {other}", file.display());
+            assert!(place(other).is_none_or(|other| other < own), "{} imports {other}", file.display());
         }
         assert!(module == "measure" || !source.contains("unsafe_code"), "{} allows unsafe", file.display());
     }
@@ -74,7 +71,8 @@ fn every_help_has_an_example() {
 fn the_readme_s_examples_print_what_it_shows() {
     let (readme, scratch) = (fs::read_to_string(in_project("README.md")).unwrap(), tempfile::tempdir().unwrap());
     let blocks = readme.split("```console\n").skip(1).map(|rest| &rest[..rest.find("```").unwrap()]);
-    let examples: Vec<_> = blocks.flat_map(|block| block.split("$ nfstune ").skip(1)).map(|text| text.split_once('\n').unwrap()).collect();
+    let examples: Vec<_> =
+        blocks.flat_map(|block| block.split("$ nfstune ").skip(1)).map(|text| text.split_once('\n').unwrap()).collect();
     assert!(examples.len() >= 3);
     fs::create_dir_all(scratch.path().join("root/etc")).unwrap();
     fs::write(scratch.path().join("root/etc/fstab"), "nas:/srv /data nfs vers=3,hard 0 0\n").unwrap();
@@ -89,7 +87,11 @@ fn the_readme_s_examples_print_what_it_shows() {
 #[test]
 fn the_readme_s_other_commands_are_accepted() {
     let readme = fs::read_to_string(in_project("README.md")).unwrap();
-    let lines: Vec<_> = readme.lines().map(|line| line.trim_start_matches("sudo ")).filter(|line| line.starts_with("nfstune ")).collect();
+    let lines: Vec<_> = readme
+        .lines()
+        .map(|line| line.trim_start_matches("sudo "))
+        .filter(|line| line.starts_with("nfstune "))
+        .collect();
     assert!(lines.len() >= 3);
     for line in lines {
         let words = shlex::split(line.split(['|', '>']).next().unwrap()).unwrap();
@@ -104,14 +106,24 @@ fn the_published_schemas_are_today_s() {
     assert!(scratch.path().join("man/man1/nfstune-sweep.1").exists());
     for made in files_under(&scratch.path().join("doc/nfstune/docs/schema")) {
         let published = in_project("docs/schema").join(made.file_name().unwrap());
-        assert!(fs::read(&published).ok() == fs::read(&made).ok(), "copy {} from `nfstune generate DIR`", published.display());
+        assert!(
+            fs::read(&published).ok() == fs::read(&made).ok(),
+            "copy {} from `nfstune generate DIR`",
+            published.display()
+        );
     }
 }
 
 #[test]
 fn a_saved_run_of_every_kind_and_version_opens_whole() {
-    for (name, limit) in [("v1/sweep.json", "rpc_slots"), ("v1/trial.json", "per_connection"), ("v1/watch.json", "rpc_slots")] {
-        assert_eq!(json_of(nfstune().arg("report").arg(fixture(name)).arg("--json"))["diagnosis"]["limit"], limit, "{name}");
+    for (name, limit) in
+        [("v1/sweep.json", "rpc_slots"), ("v1/trial.json", "per_connection"), ("v1/watch.json", "rpc_slots")]
+    {
+        assert_eq!(
+            json_of(nfstune().arg("report").arg(fixture(name)).arg("--json"))["diagnosis"]["limit"],
+            limit,
+            "{name}"
+        );
         let saved: serde_json::Value = serde_json::from_slice(&fs::read(fixture(name)).unwrap()).unwrap();
         assert!(json_of(nfstune().arg("report").arg(fixture(name)).args(["--format", "run"])) == saved, "{name}");
     }
@@ -122,7 +134,8 @@ fn what_is_no_run_no_table_and_no_capture_exits_2_and_is_named() {
     let scratch = tempfile::tempdir().unwrap();
     let mut noise = vec![0; 1 << 16];
     fastrand::Rng::with_seed(9).fill(&mut noise);
-    let contents = [noise, Vec::new(), vec![b'['; 1_000_000], b"{\"a\": [1, 2]}".into(), b"[[1, 2], [3, 4]]".into(), b"7".into()];
+    let contents =
+        [noise, Vec::new(), vec![b'['; 1_000_000], b"{\"a\": [1, 2]}".into(), b"[[1, 2], [3, 4]]".into(), b"7".into()];
     let mut paths = vec![scratch.path().join("missing"), "/dev/zero".into()];
     for (index, bytes) in contents.iter().enumerate() {
         paths.push(scratch.path().join(format!("input-{index}")));

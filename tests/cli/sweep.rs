@@ -67,7 +67,14 @@ fn a_signal_saves_the_finished_steps() {
         let (folder, file) = data();
         let run = folder.path().join("run.json");
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_nfstune"));
-        command.arg("sweep").arg(&file).args(["--block", "4k", "--step-time", "100ms", "--depths", &["1"; 500].join(",")]);
+        command.arg("sweep").arg(&file).args([
+            "--block",
+            "4k",
+            "--step-time",
+            "100ms",
+            "--depths",
+            &["1"; 500].join(","),
+        ]);
         let mut child = command.arg("-o").arg(&run).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
         assert!(progress.any(|line| line.unwrap().contains("1 x 4 KiB")));
@@ -98,7 +105,10 @@ fn an_output_folder_that_is_missing_stops_the_sweep_before_any_load() {
 #[test]
 fn the_demo_finds_128_slots_and_says_that_it_is_a_recording() {
     let result = json_of(nfstune().args(["demo", "--json"]));
-    assert_eq!((&result["diagnosis"]["limit"], &result["diagnosis"]["ceiling"]["value"]), (&"rpc_slots".into(), &128.into()));
+    assert_eq!(
+        (&result["diagnosis"]["limit"], &result["diagnosis"]["ceiling"]["value"]),
+        (&"rpc_slots".into(), &128.into())
+    );
     assert_eq!(result["recording"], true);
     assert!(stdout(&nfstune().arg("demo").output().unwrap()).starts_with("This is a recording"));
 }

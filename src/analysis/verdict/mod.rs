@@ -12,7 +12,6 @@ mod validity;
 pub use caveats::hidden_queues;
 pub use client_cpu::{is_host_busy, is_saturated};
 pub use network::{FULL as FULL_LINK, blames_network, link_use};
-pub use network::blames_network;
 pub use throttle::{FEWEST_REFUSALS, first_refusing};
 pub use validity::has_foreign_traffic;
 
