@@ -19,11 +19,12 @@ pub fn drift(ladder: &Ladder, rung: &Rung) -> Option<f64> {
     let change = changes.max_by(|a, b| a.ln().abs().total_cmp(&b.ln().abs()))?;
     // A shallow step sees few reads, and a handful of slow ones move it. The steadiest visit shows how far.
     let chance = 4.0 * smallest(rung.visits.iter().map(|visit| visit.error))?;
-    (change.ln().abs() > DRIFT.ln_1p().max(chance) && !began_oddly(ladder, rung)).then_some(change - 1.0)
+    (change.ln().abs() > DRIFT.ln_1p().max(chance) && !(change > 1.0 && began_cold(ladder, rung)))
+        .then_some(change - 1.0)
 }
 
-/// Whether only the very first window was off, as a cold path makes it: the steps right after it agree with its repeats.
-fn began_oddly(ladder: &Ladder, rung: &Rung) -> bool {
+/// Whether only the very first window was slow, as a cold path makes it: the steps right after it agree with its repeats.
+fn began_cold(ladder: &Ladder, rung: &Rung) -> bool {
     let per_request = |visit: &Visit| visit.throughput() / f64::from(visit.requests);
     let (Some(first), Some(curve)) = (ladder.rungs.first(), &ladder.curve) else { return false };
     let Some(repeats) = mean(rung.visits.iter().skip(1).map(per_request)) else { return false };

@@ -128,11 +128,15 @@ impl Work {
     }
 }
 
+/// The mean of two figures, by their weights.
+fn blend(left: f64, right: f64, by: (f64, f64)) -> f64 {
+    ratio(left * by.0 + right * by.1, by.0 + by.1).unwrap_or(right)
+}
+
 impl AddAssign<&Work> for Work {
     fn add_assign(&mut self, other: &Work) {
         let (own, more) = (&mut self.window, &other.window);
-        let blend =
-            |left: f64, right: f64, by: (f64, f64)| ratio(left * by.0 + right * by.1, by.0 + by.1).unwrap_or(right);
+
         let (by_time, by_sends) = ((own.seconds, more.seconds), (own.replies as f64, more.replies as f64));
         self.kernel_core = blend(self.kernel_core, other.kernel_core, by_time);
         self.all_cores = blend(self.all_cores, other.all_cores, by_time);

@@ -53,7 +53,8 @@ impl Source {
     /// In a copied root, a pipe or a device would never end, and a link could lead to this node's own files.
     fn open(&self, path: &str) -> io::Result<io::Take<File>> {
         let path = self.locate(path);
-        if !self.is_live() && !(path.is_file() && path.canonicalize()?.starts_with(self.root.canonicalize()?)) {
+        let is_safe = self.is_live() || (path.is_file() && path.canonicalize()?.starts_with(self.root.canonicalize()?));
+        if !is_safe {
             return Err(io::Error::other("not a plain file of the copy"));
         }
         Ok(File::open(path)?.take(MAX_INPUT_BYTES))
