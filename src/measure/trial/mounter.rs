@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use nix::sys::signal::{SigSet, Signal};
 
 use super::isolation::{alias, alias_obstacle, has_client, mount_obstacle, transport, trial_obstacle};
 use super::journal::{self, Journal};
@@ -131,9 +132,15 @@ impl Mounter {
             attempts.push(MountAttempt { source: source.clone(), options });
         }
         let awaited = format!("a request to mount {}", order.sources[0]);
-        let changes = change_settings(signals, &order.settings)?;
-        let reply = worker.ask(&Request::Mount { attempts }, &awaited);
-        changes.restore()?;
+        // Ctrl-Z has to wait, or the node would keep the trial's settings for as long as this run is suspended.
+        let suspension = SigSet::from(Signal::SIGTSTP);
+        let _ = suspension.thread_block();
+        let reply = change_settings(signals, &order.settings).and_then(|changes| {
+            let reply = worker.ask(&Request::Mount { attempts }, &awaited);
+            changes.restore()?;
+            reply
+        });
+        let _ = suspension.thread_unblock();
         match reply? {
             Reply::Mounted(attempt) => Ok((worker, attempt)),
             _ => Err(Halt::out_of_turn()),
@@ -160,8 +167,10 @@ fn is_mounted(address: IpAddr) -> bool {
     host.mounts.iter().any(|mount| mount.stats.server_address() == Some(address))
 }
 
+/// The kernel also mounts an export whose path has no leading slash.
 fn split_export(export: &str) -> anyhow::Result<(&str, &str)> {
-    let colon = export.find(":/").ok_or_else(|| anyhow!("{export} is not of the form HOST:/EXPORT"))?;
+    let colon = export.find(":/").or_else(|| export.rfind(':'));
+    let colon = colon.ok_or_else(|| anyhow!("{export} is not of the form HOST:/EXPORT"))?;
     Ok((&export[..colon], &export[colon + 1..]))
 }
 
@@ -247,6 +256,12 @@ fn mismatch(mount: &Mount, order: &Order) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_export_splits_with_or_without_a_leading_slash() {
+        assert_eq!(split_export("nas:/a:b").unwrap(), ("nas", "/a:b"));
+        assert_eq!(split_export("nas:share/a").unwrap(), ("nas", "share/a"));
+    }
 
     #[test]
     fn files_are_found_below_whichever_folder_was_mounted() {

@@ -14,6 +14,9 @@ const LEFT_OUT: &str = "\
     ro rw sync async dirsync mand nomand atime noatime diratime nodiratime relatime norelatime strictatime lazytime \
     suid nosuid dev nodev exec noexec defaults auto noauto user nouser users nofail _netdev bg fg retry comment";
 
+/// Only v3 has a mount daemon, so these choose the version.
+const MOUNTD_OPTIONS: [&str; 5] = ["mountaddr", "mounthost", "mountport", "mountproto", "mountvers"];
+
 /// The versions to try, in the order in which mount.nfs tries them.
 pub fn versions(options: &MountOptions) -> Vec<String> {
     let as_flag = || ["3", "4", "4.0", "4.1", "4.2"].into_iter().find(|version| options.has(&format!("v{version}")));
@@ -22,6 +25,7 @@ pub fn versions(options: &MountOptions) -> Vec<String> {
         (Some("4") | None, Some(minor)) => vec![format!("4.{minor}")],
         (Some("4"), None) => all[..3].to_vec(),
         (Some(version), _) => vec![version.into()],
+        (None, None) if MOUNTD_OPTIONS.iter().any(|name| options.has(name)) => vec!["3".into()],
         (None, None) => all.to_vec(),
     }
 }
@@ -98,6 +102,7 @@ mod tests {
         assert_eq!(tried(""), "4.2 4.1 4.0 3");
         assert_eq!(tried("vers=4"), "4.2 4.1 4.0");
         assert_eq!(tried("nfsvers=3"), "3");
+        assert_eq!(tried("port=3049,mountport=20048"), "3");
         assert_eq!(tried("vers=4,minorversion=1"), "4.1");
     }
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use nix::errno::Errno;
@@ -28,6 +29,8 @@ const FEW_FILES: usize = 8;
 const AMPLE_BYTES: u64 = 256 * GIB;
 const MOST_LARGE_FILES: usize = 32;
 const MOST_SMALL_FILES: usize = 4096;
+/// Asking whether a small file may be read costs a round trip each.
+const SMALL_FILES_TIME: Duration = Duration::from_secs(10);
 const MOST_HOLES_SOUGHT: usize = 16;
 const SECTOR_BYTES: u64 = 512;
 
@@ -207,7 +210,8 @@ impl Chooser<'_> {
         // In the order of their inodes, which favours no size.
         let mut files: Vec<_> = files.iter().collect();
         files.sort_by_key(|file| file.inode);
-        let fit = files.into_iter().filter_map(|file| {
+        let started = Instant::now();
+        let fit = files.into_iter().take_while(|_| started.elapsed() < SMALL_FILES_TIME).filter_map(|file| {
             self.board.beat();
             self.keep(match file {
                 _ if !is_small(file) => Err(Unfit::NotSmall),

@@ -1,6 +1,6 @@
 //! The worker's side of a private mount: finding the server, leaving the node's namespaces, and mounting.
 
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, ToSocketAddrs};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -23,6 +23,10 @@ pub fn resolve(host: &str) -> Result<IpAddr> {
     let mut addresses: Vec<IpAddr> = listing.split_whitespace().filter_map(|word| word.parse().ok()).collect();
     if addresses.is_empty() {
         addresses.extend((host, 0).to_socket_addrs().into_iter().flatten().map(|socket| socket.ip()));
+    }
+    // A minimal system has no /etc/hosts.
+    if addresses.is_empty() && host == "localhost" {
+        addresses.push(IpAddr::V4(Ipv4Addr::LOCALHOST));
     }
     let best = addresses.into_iter().min_by_key(IpAddr::is_ipv6);
     best.with_context(|| format!("cannot find the address of {host}; check the name, or give the address instead"))
