@@ -1,4 +1,4 @@
-//! The `\ooo` escapes in the kernel's mount tables.
+//! The `\ooo` escapes in fstab and in the kernel's mount tables.
 
 /// The bytes as text. Those that are not UTF-8 become `\ooo`, so that nothing is lost.
 pub fn escape_invalid(bytes: &[u8]) -> String {
@@ -11,9 +11,9 @@ pub fn escape_invalid(bytes: &[u8]) -> String {
 }
 
 /// A name with its escapes undone, bar those of bytes that are not UTF-8.
-pub fn unescape(name: &str) -> String {
-    let mut bytes = Vec::with_capacity(name.len());
-    let mut rest = name.as_bytes();
+pub fn unescape<Name: AsRef<[u8]> + ?Sized>(name: &Name) -> String {
+    let mut rest: &[u8] = name.as_ref();
+    let mut bytes = Vec::with_capacity(rest.len());
     loop {
         rest = match rest {
             [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', after @ ..] => {
@@ -42,5 +42,6 @@ mod tests {
     #[test]
     fn a_name_that_is_not_utf8_keeps_its_bytes() {
         assert_eq!(unescape(&escape_invalid(b"/caf\xe9\\040x")), r"/caf\351 x");
+        assert_eq!(unescape(b"/caf\xe9\\040x"), r"/caf\351 x");
     }
 }

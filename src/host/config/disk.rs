@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use super::Files;
 use super::scan::{self, Joining, Quoting};
+use crate::host::escapes::unescape;
 use crate::units::{self, MIB};
 
 const MAX_FILE_BYTES: u64 = 16 * MIB;
@@ -133,7 +134,7 @@ fn network_mounts(table: &Path, root: &Path) -> HashSet<PathBuf> {
     let bytes = fs::read(table).unwrap_or_default();
     let mount_point = |line: scan::Line| {
         let words = scan::words(&bytes, line.span, Quoting::None);
-        let field = |index: usize| Some(scan::unescape_octal(&bytes[words.get(index)?.clone()]));
+        let field = |index: usize| Some(unescape(&bytes[words.get(index)?.clone()]));
         KINDS.contains(&field(2)?.split('.').next()?).then_some(root.join(field(1)?.trim_start_matches('/')))
     };
     scan::lines(&bytes, Joining::Never).into_iter().filter_map(mount_point).collect()

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use crate::host::escapes;
-
 pub type Span = Range<usize>;
 
 pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
@@ -116,11 +114,6 @@ pub fn assignment(bytes: &[u8], within: Span) -> Option<(Span, Span)> {
 pub fn newline_of(bytes: &[u8]) -> &'static str {
     let first_line = bytes.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
     if first_line.ends_with(b"\r\n") { "\r\n" } else { "\n" }
-}
-
-/// Decodes the `\040` escapes of fstab and /proc.
-pub fn unescape_octal(bytes: &[u8]) -> String {
-    escapes::unescape(&escapes::escape_invalid(bytes))
 }
 
 /// An absolute path with no doubled or trailing slash, as the kernel would show it.
