@@ -31,7 +31,7 @@ pub fn advise(rules: &RuleSet, subject: &Subject) -> (Vec<Finding>, Advice) {
     let changes = draft.map(|draft| changes(draft, subject)).unwrap_or_default();
     let advice = Advice {
         expected_bytes_per_second: expected_bytes_per_second(subject, &changes),
-        mount_options: subject.mount.and_then(|mount| remount::mount_options(subject.host, mount, &changes)),
+        mount_options: remount::mount_options(subject, &changes),
         changes,
         notes,
         profile: subject.server.map(|server| ProfileInUse {
@@ -66,7 +66,7 @@ fn changes(draft: Draft, subject: &Subject) -> Vec<Change> {
         from,
         to: proposal.to,
         basis: proposal.basis,
-        takes_effect: remount::takes_effect(subject.host, mount, proposal.setting),
+        takes_effect: remount::takes_effect(subject, mount, proposal.setting),
         reason: proposal.reason,
     });
     changes.collect()

@@ -1,8 +1,11 @@
 //! How a change is made live: the options to mount with, and what must be unmounted first.
 
 use super::setting::Setting;
+use super::subject::Subject;
 use super::{Change, Scope};
-use crate::host::{Host, Mount};
+use crate::host::mountstats::NFS_PORT;
+use crate::host::{Host, Mount, MountOptions};
+use crate::run::Run;
 
 /// The kernel prints these, and works them out again at each mount.
 const DERIVED: [&str; 4] = ["addr", "clientaddr", "mountaddr", "namlen"];
@@ -18,11 +21,17 @@ const DEFAULTS: [(&str, &str); 7] = [
 const KEPT_FLAGS: [&str; 7] = ["ro", "nosuid", "nodev", "noexec", "nosymfollow", "noatime", "nodiratime"];
 const MOST_MOUNTS_NAMED: usize = 8;
 const MOUNT_PROTOCOL: [&str; 3] = ["mountport", "mountproto", "mountvers"];
+/// A private mount sets these for itself, as it does some of [`KEPT_FLAGS`].
+const PRIVATE: [&str; 3] = ["nolock", "local_lock", "nosharecache"];
 
 /// The whole option string with the changes made; `None` where no change calls for a new mount.
-pub fn mount_options(host: &Host, mount: &Mount, changes: &[Change]) -> Option<String> {
+pub fn mount_options(subject: &Subject, changes: &[Change]) -> Option<String> {
+    let mount = subject.mount?;
     changes.iter().find(|change| change.scope != Scope::Bdi)?;
-    let mut options = configured(host, mount).unwrap_or_else(|| worth_repeating(mount));
+    let mut options = match subject.private_run() {
+        Some(run) => without_private(mount, &given_options(run)),
+        None => configured(subject.host, mount).unwrap_or_else(|| worth_repeating(&mount.stats.options, &mount.flags)),
+    };
     options.first()?;
     for change in changes.iter().filter(|change| change.scope == Scope::Mount) {
         options.retain(|(name, _)| *name != change.setting);
@@ -43,8 +52,33 @@ fn configured(host: &Host, mount: &Mount) -> Option<Vec<(String, Option<String>)
     Some(definition.options().0).filter(|options| !options.is_empty() && (same_export || renames_export))
 }
 
-fn worth_repeating(mount: &Mount) -> Vec<(String, Option<String>)> {
-    let live = &mount.stats.options;
+/// The `--options` of a sweep of `HOST:/EXPORT`.
+fn given_options(run: &Run) -> MountOptions {
+    let words = &run.command_line;
+    let apart = words.iter().skip_while(|word| *word != "--options").nth(1).map(String::as_str);
+    let joined = words.iter().find_map(|word| word.strip_prefix("--options="));
+    MountOptions::parse(apart.or(joined).unwrap_or_default())
+}
+
+/// A private mount's options, less those that only keep it apart and harmless, unless the user gave them too.
+fn without_private(mount: &Mount, given: &MountOptions) -> Vec<(String, Option<String>)> {
+    let is_private = |name: &str| PRIVATE.contains(&name) || KEPT_FLAGS.contains(&name);
+    let has_usual_port = mount.stats.options.number("port") == Some(u64::from(NFS_PORT));
+    let mut live = mount.stats.options.clone();
+    live.0.retain(|(name, _)| !(is_private(name) || (has_usual_port && name == "port")));
+    // It reaches an IPv4 server through an IPv6 socket.
+    if mount.stats.server_address().is_none_or(|address| address.to_canonical().is_ipv4()) {
+        let protocols = live.0.iter_mut().filter(|(name, _)| name.ends_with("proto"));
+        for protocol in protocols.filter_map(|(_, value)| value.as_mut()) {
+            protocol.retain(|letter| letter != '6');
+        }
+    }
+    let mut options = worth_repeating(&live, &MountOptions::default());
+    options.extend(given.0.iter().filter(|(name, _)| is_private(name)).cloned());
+    options
+}
+
+fn worth_repeating(live: &MountOptions, flags: &MountOptions) -> Vec<(String, Option<String>)> {
     // Without a port of its own the mount asked rpcbind, whose answer for mountd changes when the server restarts.
     let pinned = live.number("port").is_some_and(|port| port != 0);
     let keep = |(name, value): &&(String, Option<String>)| {
@@ -55,19 +89,23 @@ fn worth_repeating(mount: &Mount) -> Vec<(String, Option<String>)> {
     };
     // mountstats leaves out such flags as `nosuid`.
     let is_missing = |(name, _): &&(String, Option<String>)| KEPT_FLAGS.contains(&name.as_str()) && !live.has(name);
-    let flags = mount.flags.0.iter().filter(is_missing).filter(|_| !live.0.is_empty());
+    let flags = flags.0.iter().filter(is_missing).filter(|_| !live.0.is_empty());
     live.0.iter().filter(keep).chain(flags).cloned().collect()
 }
 
-pub fn takes_effect(host: &Host, mount: &Mount, setting: Setting) -> String {
-    let mount_point = &mount.stats.mount_point;
+pub fn takes_effect(subject: &Subject, mount: &Mount, setting: Setting) -> String {
+    let is_private = subject.private_run().is_some();
+    let place = if is_private { &mount.stats.export } else { &mount.stats.mount_point };
     match setting {
         Setting::ReadAhead => "at once, for files opened from then on".into(),
+        _ if setting.is_concurrency() && is_private => {
+            "after every mount of this server is unmounted; a remount is not enough".into()
+        }
         _ if setting.is_concurrency() => {
-            let mounts = sharing_mounts(host, mount);
+            let mounts = sharing_mounts(subject.host, mount);
             format!("after every mount of this server is unmounted ({mounts}); a remount is not enough")
         }
-        _ => format!("after {mount_point} is unmounted and mounted again"),
+        _ => format!("after {place} is unmounted and mounted again"),
     }
 }
 

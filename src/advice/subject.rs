@@ -67,6 +67,11 @@ impl<'a> Subject<'a> {
         Some(self.measured?.0)
     }
 
+    /// The run, if it made the mount itself.
+    pub fn private_run(&self) -> Option<&'a Run> {
+        self.run().filter(|run| run.target.private_mount)
+    }
+
     pub fn analysis(&self) -> Option<&'a Analysis> {
         Some(self.measured?.1)
     }

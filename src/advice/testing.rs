@@ -20,6 +20,8 @@ pub struct Node {
     pub rules: RuleSet,
     pub series: Vec<analysis::SeriesAnalysis>,
     pub trials: Option<TrialsAnalysis>,
+    /// The command line of a run that made the mount itself.
+    pub private_sweep: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -43,7 +45,15 @@ impl Node {
         stats.transport = Some(options.value("proto").unwrap_or("tcp").into());
         stats.xprts = vec![Xprt::default(); options.number("nconnect").unwrap_or(1) as usize];
         stats.options = options;
-        Self { host, mount, flags: AdviceFlags::default(), rules: RuleSet::default(), series: Vec::new(), trials: None }
+        Self {
+            host,
+            mount,
+            flags: AdviceFlags::default(),
+            rules: RuleSet::default(),
+            series: Vec::new(),
+            trials: None,
+            private_sweep: None,
+        }
     }
 
     /// Caps the live connections, and the host-wide setting with them.
@@ -106,7 +116,9 @@ impl Node {
     }
 
     pub fn assess(&self, diagnosis: Diagnosis) -> Said {
-        let run = Run::begin(Kind::Sweep, HostSnapshot::default(), Target::default(), Timestamp::UNIX_EPOCH);
+        let target = Target { private_mount: self.private_sweep.is_some(), ..Target::default() };
+        let mut run = Run::begin(Kind::Sweep, HostSnapshot::default(), target, Timestamp::UNIX_EPOCH);
+        run.command_line = self.private_sweep.unwrap_or_default().split_whitespace().map(String::from).collect();
         let analysis = analysis::Analysis {
             host: self.host.clone(),
             mount: Some(self.mount.clone()),

@@ -75,9 +75,10 @@ pub fn make_live(
             [],
         ));
     }
-    if let Some(kb) = of_scope(Scope::Bdi).find_map(value) {
-        let place = request.mount_on(&node.host).map_or(&request.mount, |mount| &mount.stats).mount_point.as_str();
-        let file = paths::read_ahead(&format!("$(mountpoint -d {})", shell_word(place)));
+    let measured = (!request.private_mount).then_some(&request.mount);
+    let mounted = request.mount_on(&node.host).map(|mount| &mount.stats).or(measured);
+    if let Some((kb, stats)) = of_scope(Scope::Bdi).find_map(value).zip(mounted) {
+        let file = paths::read_ahead(&format!("$(mountpoint -d {})", shell_word(&stats.mount_point)));
         steps.push(Step::new("Set the read-ahead. Files get it as they are opened.", [format!("echo {kb} > {file}")]));
     }
     steps.extend(of_scope(Scope::Module).next().map(|_| initramfs(config)));
@@ -139,10 +140,11 @@ fn mount_again(request: &Request, mounts: &[&Mount], node: &Node, config: &Confi
     let mut stats: Vec<_> = mounts.iter().map(|mount| &mount.stats).collect();
     stats.sort_by_key(|stats| !std::path::Path::new(measured).starts_with(&stats.mount_point));
     let (mut commands, mut undefined) = (Vec::new(), Vec::new());
+    // A private mount knows nothing of the options, such as `ro`, that guard the node's own.
+    let has_options = direction == Direction::Apply && !request.private_mount;
     for stats in stats {
         let place = shell_word(&stats.mount_point);
-        let options =
-            request.mount_options.as_ref().filter(|_| stats.mount_point == measured && direction == Direction::Apply);
+        let options = request.mount_options.as_ref().filter(|_| has_options && stats.mount_point == measured);
         match (config.definitions.of(&stats.mount_point).first().map(|definition| definition.kind), options) {
             (Some(DefinitionKind::Fstab), _) => commands.push(format!("mount {place}")),
             (Some(DefinitionKind::Systemd), _) => {

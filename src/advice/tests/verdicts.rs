@@ -67,6 +67,34 @@ fn the_flags_that_guard_a_mount_are_kept() {
 }
 
 #[test]
+fn a_private_mounts_own_options_and_place_are_not_advised() {
+    let advice = |live: &str, command_line: &'static str| {
+        let mut node = Node::new(live).slots(16);
+        node.mount.stats.transport = Some("tcp".into());
+        node.mount.flags = MountOptions::parse("ro,nosuid,nodev,noexec,relatime");
+        node.private_sweep = Some(command_line);
+        node.assess(rpc_slots(16)).advice
+    };
+    let v3 = |port: u16| {
+        format!(
+            "ro,vers=3,hard,nolock,nosharecache,proto=tcp6,port={port},mountvers=3,mountport=687,mountproto=tcp6,\
+             local_lock=all,addr=::ffff:10.0.0.1"
+        )
+    };
+    let plain = advice(&v3(2049), "sweep nas:/data");
+    assert_eq!(plain.mount_options.unwrap(), "vers=3,hard,proto=tcp,nconnect=2");
+    assert!(!plain.changes[0].takes_effect.contains("/data"));
+    for command_line in ["sweep nas:/data --options port=3049,nolock", "sweep --options=port=3049,nolock nas:/data"] {
+        assert_eq!(
+            advice(&v3(3049), command_line).mount_options.unwrap(),
+            "vers=3,hard,proto=tcp,port=3049,mountvers=3,mountport=687,mountproto=tcp,nolock,nconnect=2"
+        );
+    }
+    let over_ipv6 = advice("ro,vers=3,proto=tcp6,addr=fd00::1", "sweep nas:/data");
+    assert_eq!(over_ipv6.mount_options.unwrap(), "vers=3,proto=tcp6,nconnect=2");
+}
+
+#[test]
 fn configured_options_come_before_live_ones() {
     let node = Node::new(V3).slots(16).configured(&[("/etc/fstab", "nas:/data /data nfs vers=3,nosuid,_netdev 0 0\n")]);
     assert_eq!(node.assess(rpc_slots(16)).advice.mount_options.unwrap(), "vers=3,nosuid,_netdev,nconnect=2");

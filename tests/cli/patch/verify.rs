@@ -35,6 +35,21 @@ fn commands(verification: &Verification) -> Vec<&str> {
 }
 
 #[test]
+fn the_steps_for_a_private_mount_use_neither_its_place_nor_its_options() {
+    let mut private = request(vec![nconnect(), change("read_ahead_kb", "128", "15360")]);
+    private.private_mount = true;
+    private.mount.mount_point = "/run/nfstune/mnt".into();
+    let steps_on = |host: Host| {
+        let found = verify(&private, &Node { host, holders: None }, &Config::default(), Timestamp::UNIX_EPOCH);
+        commands(&found).join("\n")
+    };
+    assert!(!steps_on(Host::default()).contains("/run/nfstune"));
+    let steps = steps_on(host(&["/data"], "3", 1, 5));
+    assert!(steps.contains("umount /data") && steps.contains("mountpoint -d /data"), "{steps}");
+    assert!(!steps.contains("mount -t nfs"), "{steps}");
+}
+
+#[test]
 fn a_second_mount_is_judged_by_its_connections_and_not_by_its_options() {
     let before = node(&[("/etc/fstab", "nas:/home /home nfs rw\nnas:/data /data nfs nconnect=4\n")]);
     let failed = verified(nconnect(), host(&["/home", "/data"], "3", 1, 5), &before);
