@@ -18,6 +18,16 @@ rules:
     message: RPC slots are capped at {{ slots }} for each connection, as several vendors ask. The counters show no backlog.
     source: Linux, net/sunrpc/xprt.c
 
+  # A request joins the backlog only when the slot table is full, so counters show a cap where no setting does.
+  - id: slot-cap-in-counters
+    severity: warning
+    when: command == 'inspect' and transport == 'tcp' and not sessions and mean_backlog >= 1 and most_slots_used > 2
+    unless: slots < 65536
+    message: >-
+      RPC slots seem to be capped at {{ most_slots_used }} for each connection: no more were ever used, and on average
+      {{ mean_backlog | whole }} requests waited for one. A sweep shows whether the cap limits reads.
+    source: Linux, net/sunrpc/xprt.c
+
   - id: slots-await-remount
     severity: info
     when: transport == 'tcp' and slots != next_slots

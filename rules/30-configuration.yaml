@@ -88,9 +88,10 @@ rules:
       after a reboot. The place to set it is a module option in modprobe.d.
     source: modprobe.d(5)
 
+  # The kernel keeps whole pages, of up to 64 KiB.
   - id: read-ahead-differs
     severity: warning
-    when: read_ahead_kb != configured_read_ahead_kb
+    when: read_ahead_kb > configured_read_ahead_kb or read_ahead_kb + 64 <= configured_read_ahead_kb
     message: Read-ahead is {{ read_ahead_kb }} KiB now, and will be {{ configured_read_ahead_kb }} KiB after the next mount or reboot.
     source: nfsrahead(5)
 
@@ -98,8 +99,26 @@ rules:
   - id: read-ahead-lost-at-reboot
     severity: warning
     when: read_ahead_kb > 128 and read_ahead_kb * 1024 != 15 * rsize
-    unless: configured_read_ahead_kb or read_ahead_rule or proxy or profile == 'azure-blob'
+    unless: nfs_conf_read_ahead_kb or configured_read_ahead_kb or read_ahead_rule or proxy or profile == 'azure-blob'
     message: Read-ahead is {{ read_ahead_kb }} KiB, and no udev rule or nfs.conf line sets it, so the next mount or reboot loses it.
+    source: nfsrahead(5)
+
+  - id: read-ahead-may-be-lost
+    severity: info
+    when: read_ahead_kb * 1024 == 15 * rsize and kernel_has_nconnect
+    unless: nfs_conf_read_ahead_kb or configured_read_ahead_kb or read_ahead_rule or proxy
+    message: >-
+      Read-ahead is {{ read_ahead_kb }} KiB, and no udev rule or nfs.conf line sets it. Unless a mount helper does, the next
+      mount or reboot loses it.
+    source: nfsrahead(5)
+
+  - id: nfsrahead-not-run
+    severity: warning
+    when: read_ahead_kb > nfs_conf_read_ahead_kb or read_ahead_kb + 64 <= nfs_conf_read_ahead_kb
+    unless: configured_read_ahead_kb or read_ahead_rule
+    message: >-
+      nfs.conf asks for {{ nfs_conf_read_ahead_kb }} KiB of read-ahead, and the mount has {{ read_ahead_kb }} KiB. The udev rule
+      that applies it was not found; it comes with nfs-utils 2.6.2.
     source: nfsrahead(5)
 
   - id: read-ahead-rule-too-broad

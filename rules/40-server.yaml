@@ -29,6 +29,13 @@ rules:
       {{ profile_name }} {{ 'does not support nconnect on this mount' if server_nconnect == 1 else 'gains nothing from so many connections' }}:
       there are {{ connections }}, and its limit is {{ server_nconnect }}.
 
+  - id: server-nconnect-configured
+    severity: warning
+    when: configured_nconnect > server_nconnect and connections <= server_nconnect
+    message: >-
+      nconnect={{ configured_nconnect }} ({{ configured_nconnect_at }}) is over the limit of {{ server_nconnect }} for
+      {{ profile_name }}. {{ 'Remove' if server_nconnect == 1 else 'Lower' }} it before the next mount.
+
   - id: server-rsize-limit
     severity: warning
     when: rsize > server_rsize

@@ -20,6 +20,9 @@ pub const FACTS: &[Fact] = &[
     number("configured_read_ahead_kb", "The read-ahead that udev or nfs.conf gives a new mount", |s| {
         figure(s.host.config.read_ahead.at_mount(&s.stats()?.fs_type)?)
     }),
+    number("nfs_conf_read_ahead_kb", "The read-ahead that nfs.conf asks for, whether or not udev applies it", |s| {
+        figure(s.host.config.read_ahead.in_nfs_conf(&s.stats()?.fs_type)?)
+    }),
     flag("read_ahead_rule", "Whether a udev rule, other than nfsrahead's, sets read-ahead", |s| {
         Some(s.host.config.read_ahead.rules.iter().any(|rule| !rule.runs_nfsrahead))
     }),

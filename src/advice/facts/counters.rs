@@ -18,6 +18,9 @@ pub const FACTS: &[Fact] = &[
         Some(s.stats()?.xprts.iter().filter_map(|xprt| xprt.connects).max()?.saturating_sub(1) as f64)
     }),
     number("mean_backlog", "Requests waiting for an RPC slot, averaged over sends", mean_backlog),
+    number("most_slots_used", "The most RPC slots that one connection ever used; not its limit", |s| {
+        Some(s.stats()?.xprts.iter().filter_map(|xprt| xprt.most_slots_used).max()? as f64)
+    }),
     number("metadata_share", "The share, 0 to 1, of request time that was not reads or writes", metadata_share),
     number("least_sends_ratio", "Sends of the least used connection, over those of the median one", |s| {
         let sends = across_connections(s, |xprt| Some(xprt.sends as f64))?;

@@ -208,3 +208,38 @@ fn trouble_in_the_counters_is_found_and_idle_reconnects_are_not() {
     node.mount.stats.xprts[2].pending_sum = Some(400_000);
     assert_eq!(node.inspect().warnings(), ["resends", "timeouts", "reconnects", "lagging-connection"]);
 }
+
+#[test]
+fn a_backlog_shows_a_slot_cap_where_no_setting_does() {
+    let mut node = Node::new(V3);
+    node.host.settings.tcp_max_slot_table_entries = None;
+    node.mount.stats.xprts = vec![Xprt { sends: 1000, most_slots_used: Some(128), ..Xprt::default() }];
+    assert!(node.inspect().warnings().is_empty());
+    node.mount.stats.xprts[0].backlog_sum = 90_000;
+    assert!(node.inspect().message("slot-cap-in-counters").contains("capped at 128"));
+}
+
+#[test]
+fn read_ahead_is_set_against_nfs_conf_even_where_its_udev_rule_is_not_seen() {
+    let mut node = Node::new(V3).configured(&[("/etc/nfs.conf", "[nfsrahead]\nnfs=8190\n")]);
+    node.mount.read_ahead_kb = Some(8188);
+    assert!(node.inspect().warnings().is_empty());
+    node.mount.read_ahead_kb = Some(4096);
+    assert_eq!(node.inspect().warnings(), ["nfsrahead-not-run"]);
+}
+
+#[test]
+fn the_read_ahead_of_old_kernels_may_be_lost_only_on_a_new_one() {
+    let mut node = Node::new(V3);
+    node.mount.read_ahead_kb = Some(15360);
+    assert!(node.inspect().message("read-ahead-may-be-lost").contains("15360 KiB"));
+    node.host.kernel = Some("4.19.0".into());
+    assert!(node.inspect().findings.is_empty());
+}
+
+#[test]
+fn a_configured_nconnect_that_the_server_lacks_is_to_be_removed() {
+    let node = Node::new(V41).server("aws-efs").configured(&[("/etc/fstab", "nas:/data /data nfs nconnect=4 0 0\n")]);
+    assert!(node.inspect().message("server-nconnect-configured").contains("Remove it"));
+    assert_eq!(node.inspect().to("nconnect"), None);
+}
