@@ -129,7 +129,7 @@ rules:
 
   - id: local-server
     severity: info
-    when: server_is_local and not proxy and transport == 'tcp'
+    when: server_on_loopback and not proxy and transport == 'tcp'
     message: The server's address is this node's own. If it is a proxy, socket figures cover only the loopback hop, and its CPU is the client's too.
     source: https://github.com/aws/efs-utils
 

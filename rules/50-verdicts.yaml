@@ -17,7 +17,7 @@ rules:
     source: https://github.com/NetAppDocs/ontap-apps-dbs
 
   - id: local-server-slots
-    when: limit == 'rpc_slots' and transport == 'tcp' and server_is_local and not proxy and trials == 0
+    when: limit == 'rpc_slots' and transport == 'tcp' and server_on_loopback and not proxy and trials == 0
     message: Slots come before nconnect here, since a proxy on this node may not pass more connections on. A trial would tell.
     source: https://github.com/aws/efs-utils
 
@@ -111,7 +111,7 @@ rules:
     message: No change is advised from an inconclusive result.
 
   - id: credits-may-be-spent
-    when: limit == 'inconclusive' and cause == 'drift' and not server_is_local
+    when: limit == 'inconclusive' and cause == 'drift' and not server_on_loopback
     message: A cloud share slows down once its burst credits are spent. No mount option helps then, and each sweep spends more.
     source: https://github.com/MicrosoftDocs/azure-docs/blob/main/articles/storage/files/nfs-performance.md
 

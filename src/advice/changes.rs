@@ -167,7 +167,7 @@ impl<'a> Draft<'a> {
             most_slots: [self.allowance.slots_per_connection, kernel_slots].into_iter().flatten().min(),
             // A relay on this node may not pass more connections on; and a new mount reads the setting anyway.
             prefer_slots: slot_setting == Setting::TcpSlots
-                && (mount.server_is_local || self.now.next_slots != self.now.slots()),
+                && (mount.stats.server_on_loopback() || self.now.next_slots != self.now.slots()),
         };
         let fixed_table = (mount.stats.version.as_deref() == Some("4.0")).then_some(MOST_SESSION_SLOTS);
         let wider = now.widened(goal.min(fixed_table.unwrap_or(u32::MAX)), room);

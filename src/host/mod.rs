@@ -128,8 +128,7 @@ fn mount(files: &HostSnapshot, mut stats: MountStats, line: Option<MountLine>, p
         read_ahead_kb: device.and_then(|device| snapshot::number(files, &paths::read_ahead(device))),
         server_port: listed_port.flatten().filter(|port| *port != 0).or(stats.server_port()),
         link: interface.map(|name| Link::parse(files, name)),
-        server_is_local: interface.is_some_and(|name| name == link::LOOPBACK)
-            || address.map_or(stats.server_name() == "localhost", |address| address.to_canonical().is_loopback()),
+        server_is_local: interface.is_some_and(|name| name == link::LOOPBACK) || stats.server_on_loopback(),
         in_other_network,
         stats,
         ..Mount::default()

@@ -45,6 +45,9 @@ pub const FACTS: &[Fact] = &[
     flag("pnfs", "Whether data goes to pNFS data servers", |s| Some(s.stats()?.pnfs_driver.is_some())),
     flag("proxy", "Whether it goes through a helper's proxy on this node", |s| Some(s.stats()?.behind_helper_proxy())),
     flag("server_is_local", "Whether the server's address is this node's own", |s| Some(s.mount?.server_is_local)),
+    flag("server_on_loopback", "Whether that address is a loopback one, where a relay would listen", |s| {
+        Some(s.stats()?.server_on_loopback())
+    }),
     number("link_rate", "Bytes a second of the interface that leads to the server", |s| s.link_bytes_per_second()),
     number("bond_ports", "Active ports of that interface, if it is a bond; otherwise 0", |s| {
         Some(s.mount?.link.as_ref()?.member_bits_per_second.len() as f64)

@@ -37,7 +37,9 @@ fn case(seed: u64) -> Case {
     let mut node = Node::new(&format!("vers={version},rsize=65536,nconnect={connections},sec={security}")).slots(slots);
     node.host.settings.max_session_slots = Some(session_slots);
     node.mount.read_ahead_kb = Some(128);
-    node.mount.server_is_local = random.u8(..4) == 0;
+    if random.u8(..4) == 0 {
+        node.mount.stats.export = "127.0.0.1:/data".into();
+    }
     let profiles: Vec<String> = node.rules.profiles().map(|profile| profile.id().into()).collect();
     let favourite = pick(random, &["azure-netapp-files", "aws-efs"]).to_owned();
     let any = pick(random, &profiles);

@@ -28,7 +28,7 @@ fn slots_are_doubled_where_connections_cannot_be() {
     let mut old_kernel = Node::new(V3).slots(64);
     old_kernel.host.kernel = Some("3.10.0-1160.el7.x86_64".into());
     let mut relayed = Node::new(V3).slots(64);
-    relayed.mount.server_is_local = true;
+    relayed.mount.stats.export = "127.0.0.1:/data".into();
     let ontap = Node::new("vers=4.0").slots(64).server("ontap");
     for (node, connections) in
         [(old_kernel, 1), (relayed, 1), (ontap, 1), (Node::new("vers=3,nconnect=16").slots(64), 16)]
@@ -46,6 +46,13 @@ fn a_host_wide_maximum_that_has_moved_is_pinned_at_double() {
         assert_eq!(said.changes(), [format!("{TCP_SLOTS}=256")]);
         assert_eq!(said.advice.changes[0].from.as_deref(), Some("128"));
     }
+}
+
+#[test]
+fn an_address_of_this_node_that_is_not_loopback_is_not_taken_for_a_relay() {
+    let mut node = Node::new(V3).slots(128);
+    node.mount.server_is_local = true;
+    assert_eq!(node.assess(rpc_slots(128)).changes(), ["nconnect=2"]);
 }
 
 #[test]

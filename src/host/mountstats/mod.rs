@@ -69,15 +69,18 @@ impl MountStats {
         self.options.value("sec").is_some_and(|flavor| flavor.starts_with("krb5"))
     }
 
+    /// Whether the server's address is a loopback one, where a relay would listen.
+    pub fn server_on_loopback(&self) -> bool {
+        self.server_address().map_or(self.server_name() == "localhost", |ip| ip.to_canonical().is_loopback())
+    }
+
     /// Whether the mount goes through a helper's proxy on this node, such as efs-proxy, stunnel or aznfs.
     ///
     /// Each leaves its own mark: NFSv4 to loopback, on a port from the helper's range.
     pub fn behind_helper_proxy(&self) -> bool {
-        let loopback =
-            self.server_address().map_or(self.server_name() == "localhost", |ip| ip.to_canonical().is_loopback());
         let helper_port = self.server_port().is_some_and(|port| HELPER_PORTS.iter().any(|ports| ports.contains(&port)));
         let v4 = self.version.as_deref().is_some_and(|version| version.starts_with('4'));
-        loopback && helper_port && v4 && self.transport.as_deref() == Some("tcp")
+        self.server_on_loopback() && helper_port && v4 && self.transport.as_deref() == Some("tcp")
     }
 
     /// Times that the server asked for a retry later (JUKEBOX, DELAY).

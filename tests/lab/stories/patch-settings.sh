@@ -9,6 +9,10 @@ rules:
     when: read_ahead_kb < 4096
     message: This site reads 4 MiB ahead.
     change: { setting: read_ahead_kb, to: 4096 }
+  - id: double-rpc-slots
+    when: limit == 'rpc_slots'
+    message: This site adds slots, and no connections.
+    change: { setting: sunrpc.tcp_max_slot_table_entries, to: "{{ slots * 2 }}" }
 END
 echo 'sunrpc.tcp_max_slot_table_entries = 8' >/etc/sysctl.d/nfs.conf
 
