@@ -1,5 +1,6 @@
 //! What a watched mount did between two samples, across a remount too.
 
+use super::recorder::gap;
 use super::work::Work;
 use crate::analysis::cpu::CpuUse;
 use crate::analysis::statistics::ratio;
@@ -23,6 +24,8 @@ pub struct Change {
     pub restarted: bool,
     /// The mean number of requests on the wire whenever one was sent, which no pause dilutes.
     pub on_wire_at_send: Option<f64>,
+    /// Whether it began with several requests on the wire, and ended with next to none.
+    pub drained: bool,
 }
 
 impl Change {
@@ -56,7 +59,8 @@ impl Change {
         };
         let others = new.xprts.iter().zip(&old.xprts).filter_map(|(now, then)| others_at_send(now, then));
         let on_wire_at_send = others.reduce(|sum, more| sum + more).map(|others| others + 1.0);
-        Some(Self { work: Some(work), restarted: false, on_wire_at_send })
+        let drained = gap(old) / 4 > gap(new);
+        Some(Self { work: Some(work), restarted: false, on_wire_at_send, drained })
     }
 }
 

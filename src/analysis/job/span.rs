@@ -114,7 +114,7 @@ impl Span {
 /// The spans in which requests ended, each with its work over the time that the work took.
 pub fn bursts(spans: &[Span]) -> Vec<(&Span, Work)> {
     let mut waited_seconds = 0.0;
-    let mut bursts = Vec::new();
+    let mut bursts: Vec<(&Span, Work)> = Vec::new();
     for (index, span) in spans.iter().enumerate() {
         let Some(work) = span.work() else {
             // A request is booked when it ends, so the wait for it belongs to the span in which it does.
@@ -123,7 +123,10 @@ pub fn bursts(spans: &[Span]) -> Vec<(&Span, Work)> {
         };
         let mut work = work.clone();
         let available = (span.active_seconds + std::mem::take(&mut waited_seconds)).max(span.seconds.min(1e-3));
-        work.window.seconds = working_seconds(spans, index, &work, available).unwrap_or(available);
+        let ends_a_burst = span.change.drained && index > 0 && spans[index - 1].work().is_some();
+        let tail = bursts.last().filter(|_| ends_a_burst).and_then(|(_, burst)| tail_seconds(burst, &work));
+        let tail = tail.filter(|seconds| *seconds < available);
+        work.window.seconds = tail.or_else(|| working_seconds(spans, index, &work, available)).unwrap_or(available);
         let just_before = |earlier: &&Span| {
             span.start_seconds - earlier.start_seconds - earlier.seconds < LONGEST_RETRY_PAUSE_SECONDS
         };
@@ -132,6 +135,13 @@ pub fn bursts(spans: &[Span]) -> Vec<(&Span, Work)> {
         bursts.push((span, work));
     }
     bursts
+}
+
+/// The time that a burst's last requests took, at its pace. They met its full load, and must not pass for a light one.
+fn tail_seconds(burst: &Work, tail: &Work) -> Option<f64> {
+    let in_flight = ratio(burst.all().execute_ms as f64 / 1000.0, burst.seconds())?;
+    let requests = Some(tail.all().ops as f64).filter(|requests| *requests <= 2.0 * in_flight)?;
+    ratio(requests * burst.seconds(), burst.all().ops as f64)
 }
 
 /// The part of a span that its requests took, where a burst began or ended inside it. `None` where it was full.

@@ -23,12 +23,14 @@ pub struct Load {
     pub duty: f64,
     pub opens_each: f64,
     pub refused_share: f64,
+    /// The part of `queued` that each send still finds in the backlog.
+    pub backlog_share: f64,
 }
 
 /// Direct reads of 4 KiB.
 pub fn reads(on_wire: f64, rtt_ms: f64) -> Load {
     let (call, bytes, access) = ("READ", 4096.0, Access::Direct);
-    Load { call, bytes, on_wire, queued: 0.0, rtt_ms, access, duty: 1.0, opens_each: 0.0, refused_share: 0.0 }
+    Load { call, bytes, on_wire, queued: 0.0, rtt_ms, access, duty: 1.0, opens_each: 0.0, refused_share: 0.0, backlog_share: 1.0 }
 }
 
 pub fn calls(call: &'static str, on_wire: f64, rtt_ms: f64) -> Load {
@@ -114,7 +116,10 @@ impl Simulated {
 
     /// Replies on the same connection, for another mount.
     pub fn share_connection(&mut self, replies: f64) -> &mut Self {
-        self.second(|mount| mount.counters.replies += replies);
+        self.second(|mount| {
+            mount.counters.replies += replies;
+            mount.counters.on_wire_sum += replies;
+        });
         self
     }
 
@@ -145,7 +150,7 @@ impl Simulated {
         counters.replies += requests;
         counters.on_wire_sum += requests * load.on_wire.max(1.0);
         if !self.options.contains("vers=4.1") && load.refused_share == 0.0 {
-            counters.backlog_sum += requests * load.queued;
+            counters.backlog_sum += requests * load.queued * load.backlog_share;
         }
         self.most_slots_used = self.most_slots_used.max(load.on_wire.ceil() as u64);
     }

@@ -90,6 +90,26 @@ fn a_deep_load_is_judged_by_what_it_did_to_the_round_trip() {
 }
 
 #[test]
+fn the_last_replies_of_a_deep_load_are_no_proof_of_headroom() {
+    let (deep, tail) = (reads(64.0, 260.0), Load { duty: 0.25, ..reads(64.0, 260.0) });
+    let job = Simulated::new("vers=3").run(5, &[deep]).run(1, &[tail]).idle(1).analysed();
+    assert_eq!((job.diagnosis.limit, job.diagnosis.confidence), (Limit::BeyondClient, Confidence::Low));
+    super::assert_near(job.read.on_wire.unwrap(), 64.0);
+}
+
+#[test]
+fn the_end_of_a_flush_still_waits_for_the_slot_table() {
+    let flush = Load { call: "WRITE", access: Access::Buffered, queued: 3000.0, backlog_share: 0.1, ..reads(31.0, 100.0) };
+    assert_eq!(Simulated::with_slots(32).run(3, &[flush]).analysed().diagnosis.limit, Limit::RpcSlots);
+}
+
+#[test]
+fn two_reads_that_are_slow_to_be_sent_are_no_session_limit() {
+    let load = Load { queued: 0.7, ..reads(1.1, 0.5) };
+    assert_eq!(Simulated::new("vers=4.1").run(5, &[load]).analysed().diagnosis.limit, Limit::Application);
+}
+
+#[test]
 fn a_plain_copy_at_the_default_read_ahead_is_limited_by_it() {
     let stream = Load { bytes: 128.0 * KIB, access: Access::Buffered, ..reads(1.8, 1.0) };
     assert_eq!(Simulated::new("vers=3").run(5, &[stream]).analysed().diagnosis.limit, Limit::ReadAhead);

@@ -75,7 +75,11 @@ impl<'a> Case<'a> {
 
     pub fn full_gate(&self) -> Option<Gate> {
         let unloaded_queue_ms = self.lowest_queue_ms.unwrap_or(0.0).min(0.02 * self.phase.rtt_ms());
-        Gate::full(self.mount(), self.setting.settings, &self.phase.work.window, &self.all, unloaded_queue_ms)
+        let window = &self.phase.work.window;
+        // A wait is booked when it ends: late in a flush, `queued` is the backlog that was, and not the one that is left.
+        let has_backlog = window.backlog >= self.all.on_wire.max(1.0);
+        let queued = if has_backlog { self.all.queued.min(window.backlog) } else { self.all.queued };
+        Gate::full(self.mount(), self.setting.settings, window, &Flow { queued, ..self.all }, unloaded_queue_ms)
     }
 
     pub fn has_queue(&self) -> bool {

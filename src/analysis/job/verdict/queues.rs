@@ -113,6 +113,8 @@ pub fn gate(case: &Case) -> Option<Diagnosis> {
 fn may_be_a_grant(case: &Case, gate: &Gate) -> bool {
     let most = 1.5 * f64::from(gate.ceiling.high) + 3.0 * gate.connections as f64;
     match case.phase.work.window.most_slots_used {
+        // It has had room for all that the job keeps, so these only wait to be sent.
+        Some(used) if gate.connections == 1 && used as f64 >= case.all.on_wire + case.all.queued => false,
         Some(used) => used as f64 <= most,
         None => !case.cpu_is_saturated(),
     }

@@ -33,6 +33,11 @@ pub fn unjudged(first: &Frame, last: &Frame, total: &Work) -> Option<Diagnosis> 
             format!("The longest wait without a reply was {}.", time(last.tally.longest_stall_us)),
         );
     }
+    // On a soft mount a request gives up, perhaps before its wait counts as a stall.
+    if total.all().major_timeouts > 0 && total.window.replies < total.all().ops.div_ceil(2) {
+        let evidence = format!("{} ended, most of them without a reply.", requests(total.all().ops));
+        return stalled("The mount is stalled: its requests time out.".into(), evidence);
+    }
     if (total.data_requests() > 0 || total.all().ops >= FEWEST_CALLS) && !is_mostly_cached(total) {
         return None;
     }
@@ -91,4 +96,21 @@ fn without_load(first: &Frame, last: &Frame, total: &Work) -> Diagnosis {
     let evidence = format!("It made {}, and none was waiting at the end.", requests(total.all().ops));
     let next_step = "Check that the job uses this mount. If it maps files that are cached, name them with --evict.";
     inconclusive(Some(Cause::Idle), "No verdict: the mount was idle.".into(), evidence, next_step)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::OpCounters;
+
+    #[test]
+    fn requests_that_time_out_on_a_soft_mount_are_a_stall() {
+        let mut total = Work::default();
+        let row = OpCounters { ops: 3, major_timeouts: 3, execute_ms: 6000, ..OpCounters::default() };
+        total.window.operations.insert("READ".into(), row);
+        let cause = |total: &Work| unjudged(&Frame::default(), &Frame::default(), total).and_then(|found| found.cause);
+        assert_eq!(cause(&total), Some(Cause::Stalled));
+        total.window.replies = 3;
+        assert_eq!(cause(&total), None);
+    }
 }
