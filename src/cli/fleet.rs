@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::advice_flags::AdviceArgs;
+use super::destination::Destination;
 use super::exit::{Exit, Gates};
 use super::output;
 use crate::advice::FleetAssessment;
@@ -12,7 +13,7 @@ use crate::analysis::Limit;
 use crate::report::fleet::{self, FleetJson};
 use crate::report::terminal::{self, Style};
 use crate::report::{html, markdown};
-use crate::{files, workflow};
+use crate::workflow;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,9 +35,8 @@ pub struct Args {
     /// Write the result as JSON, with every node
     #[arg(long)]
     json: bool,
-    /// Write to FILE instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
     #[command(flatten)]
     advice: AdviceArgs,
     #[command(flatten)]
@@ -58,22 +58,12 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let file = args.output.as_deref().filter(|path| *path != Path::new("-"));
-    let by_ending = || clap::ValueEnum::from_str(file?.extension()?.to_str()?, true).ok();
-    let format = if args.json { Format::Json } else { args.format.or_else(by_ending).unwrap_or(Format::Text) };
+    let by_ending = args.destination.format().unwrap_or(Format::Text);
+    let format = if args.json { Format::Json } else { args.format.unwrap_or(by_ending) };
     let assessment = workflow::fleet::assess(&workflow::fleet::run_files(&args.runs)?, &args.advice.adviser()?)?;
     let FleetAssessment { fleet, findings, .. } = &assessment;
-    match file {
-        Some(file) => {
-            let real = |path: &Path| path.canonicalize().ok();
-            let is_input = real(file)
-                .is_some_and(|file| fleet.nodes.iter().any(|node| real(Path::new(&node.file)).as_ref() == Some(&file)));
-            ensure!(!is_input, "{}: -o would replace a run; name another file", file.display());
-            files::write_atomically(file, render(&assessment, format, Style::PLAIN)?.as_bytes())?;
-            output::tell(&format!("Wrote {}", file.display()));
-        }
-        None => output::print(render(&assessment, format, output::style())?)?,
-    }
+    fleet.nodes.iter().try_for_each(|node| args.destination.spare(Path::new(&node.file)))?;
+    args.destination.write(|style| render(&assessment, format, style))?;
     let findings: Vec<_> = findings.iter().map(|found| found.finding.clone()).collect();
     let doubtful = || fleet.nodes.iter().map(|node| &node.diagnosis).filter(|found| found.limit == Limit::Inconclusive);
     let mostly_doubtful = doubtful().next().filter(|_| 2 * doubtful().count() > fleet.nodes.len());

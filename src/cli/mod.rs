@@ -4,6 +4,7 @@ pub mod advice_flags;
 mod compare;
 mod conclude;
 mod demo;
+mod destination;
 pub mod exit;
 mod fit;
 mod fleet;

@@ -1,11 +1,11 @@
 //! `nfstune report`.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::advice_flags::AdviceArgs;
+use super::destination::Destination;
 use super::exit::{Exit, Gates};
 use super::output;
 use crate::advice::Assessment;
@@ -13,7 +13,7 @@ use crate::report::json::RunJson;
 use crate::report::terminal::{self, Style};
 use crate::report::{html, markdown, vendor};
 use crate::run::store;
-use crate::{files, workflow};
+use crate::workflow;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,9 +36,8 @@ pub struct Args {
     /// Replace host names, addresses, exports, paths, users and command lines
     #[arg(long)]
     redact: bool,
-    /// Write to FILE instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
     #[command(flatten)]
     advice: AdviceArgs,
     #[command(flatten)]
@@ -53,6 +52,7 @@ enum Format {
     #[value(alias = "md")]
     Markdown,
     /// The full report, in one file
+    #[value(alias = "htm")]
     Html,
     /// The same as --json
     Json,
@@ -61,27 +61,18 @@ enum Format {
 }
 
 impl Args {
-    fn file(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|path| *path != Path::new("-"))
-    }
-
     fn format(&self) -> Format {
-        let ending = self.file().and_then(Path::extension).map(|ending| ending.to_string_lossy().to_lowercase());
-        let implied = match ending.as_deref() {
+        let implied = match self.destination.format() {
             _ if self.json => Format::Json,
-            Some("html" | "htm") => Format::Html,
-            Some("md" | "markdown") => Format::Markdown,
-            Some("json") => Format::Run,
-            _ => Format::Text,
+            Some(Format::Json) => Format::Run,
+            by_ending => by_ending.unwrap_or(Format::Text),
         };
         self.format.unwrap_or(implied)
     }
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    if let Some(file) = args.file() {
-        ensure!(!same_file(file, &args.run), "{}: -o would replace the run itself; name another file", file.display());
-    }
+    args.destination.spare(&args.run)?;
     let adviser = args.advice.adviser()?;
     let mut assessment = workflow::report::assess(&args.run, &adviser)?;
     if args.redact {
@@ -91,13 +82,7 @@ pub fn run(args: Args) -> Result<Exit> {
             output::tell("nfstune: the advice differs without the names; if a rule goes by one, give --server");
         }
     }
-    match args.file() {
-        Some(file) => {
-            files::write_atomically(file, render(&assessment, &args, Style::PLAIN)?.as_bytes())?;
-            output::tell(&format!("Wrote {}", file.display()));
-        }
-        None => output::print(render(&assessment, &args, output::style())?)?,
-    }
+    args.destination.write(|style| render(&assessment, &args, style))?;
     Ok(args.gates.judge(Some(&assessment.analysis.diagnosis), &assessment.findings))
 }
 
@@ -111,9 +96,4 @@ fn render(assessment: &Assessment, args: &Args, style: Style) -> Result<String> 
         Format::Json => output::json(&RunJson::of(assessment))?,
         Format::Run => store::to_json(&assessment.run)?,
     })
-}
-
-fn same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().filter(|at| at.is_file()).map(|at| (at.dev(), at.ino()));
-    identity(a).is_some_and(|found| Some(found) == identity(b))
 }

@@ -11,6 +11,8 @@ use crate::text::name_of;
 
 /// Neighbouring samples of a job resemble each other, so its scatter is taken from this many longer stretches.
 const STRETCHES: usize = 8;
+/// Opening a file makes a few calls, whose rate says nothing.
+const FEWEST_REQUESTS: u64 = 20;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct WorkloadChange {
@@ -118,7 +120,8 @@ fn of_jobs(both: [&JobAnalysis; 2], operation: Operation) -> Option<WorkloadChan
     let conclusive = both.iter().all(|job| job.diagnosis.limit != Limit::Inconclusive);
     let decides = both.iter().all(|job| job.diagnosis.operation == operation);
     let noise = conclusive.then(|| noise::between(first, second));
-    let in_both = both.iter().all(|job| job.traffic(operation).requests > 0);
+    let fewest = if decides { 1 } else { FEWEST_REQUESTS };
+    let in_both = both.iter().all(|job| job.traffic(operation).requests >= fewest);
     in_both.then(|| WorkloadChange::new(name_of(operation), decides, figures, noise))
 }
 
@@ -134,4 +137,18 @@ fn stretches(timeline: &[TimelinePoint], operation: Operation) -> Vec<f64> {
     let whole = busy.get(1..busy.len().saturating_sub(1)).unwrap_or_default();
     let stretches = whole.chunks(whole.len().div_ceil(STRETCHES).max(1));
     stretches.map(|rates| rates.iter().sum::<f64>() / rates.len() as f64).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::analyse;
+    use crate::analysis::job::testing::{Simulated, calls, reads};
+
+    #[test]
+    fn the_few_calls_that_open_a_file_are_not_compared() {
+        let job = analyse(&Simulated::new("vers=3").run(5, &[reads(2.0, 50.0), calls("LOOKUP", 0.01, 10.0)]).saved());
+        let compared: Vec<String> = in_both(&job, &job).into_iter().map(|change| change.workload).collect();
+        assert_eq!(compared, ["read"]);
+    }
 }

@@ -105,6 +105,10 @@ fn points(steps: &[FleetStep]) -> Vec<Point> {
     points
 }
 
+fn is_busy(node: &Node) -> bool {
+    node.diagnosis.limit == Limit::ClientCpu || node.diagnosis.cause == Some(Cause::BusyHost)
+}
+
 fn too_few_steps(steps: &[FleetStep]) -> Diagnosis {
     Diagnosis {
         cause: Some(Cause::TooFewSteps),
@@ -166,16 +170,14 @@ impl Evidence<'_> {
         let spoils = |cause| {
             matches!(
                 cause,
-                Cause::ForeignTraffic
-                    | Cause::Cache
-                    | Cause::CounterReset
-                    | Cause::BusyHost
-                    | Cause::Errors
-                    | Cause::Unaccounted
+                Cause::ForeignTraffic | Cause::Cache | Cause::CounterReset | Cause::Errors | Cause::Unaccounted
             )
         };
+        // What is each node's own cannot let the load of some nodes slow another.
+        let is_shared = self.shown_to_be_shared(None).is_some();
         let own_limit = |node: &Node| match node.diagnosis.limit {
-            Limit::ClientCpu | Limit::Network => Some(node.diagnosis.limit),
+            limit if is_busy(node) || limit == Limit::PerConnection => (!is_shared).then_some(limit),
+            Limit::Network => Some(Limit::Network),
             Limit::Inconclusive if node.diagnosis.cause.is_some_and(spoils) => Some(Limit::Inconclusive),
             _ => None,
         };
@@ -240,6 +242,12 @@ impl Evidence<'_> {
             ));
         }
         diagnosis.unknown.push("Whether it is the server or a link that all nodes share.".into());
+        if self.launch.moments.iter().flat_map(|moment| &moment.parts).any(|(node, _)| is_busy(node)) {
+            diagnosis
+                .unknown
+                .push("Whether the nodes share processors, as guests of one host do: some were busy.".into());
+            diagnosis.confidence = diagnosis.confidence.min(Confidence::Medium);
+        }
         Some(diagnosis)
     }
 

@@ -140,6 +140,19 @@ fn full_links_are_not_taken_for_a_full_server() {
 }
 
 #[test]
+fn a_limit_of_each_node_hides_the_server_unless_the_others_load_slowed_one() {
+    for limit in [Limit::ClientCpu, Limit::PerConnection] {
+        let with_slots = |slots: &[u32]| {
+            let mut nodes = sharing(slots, 30.0);
+            nodes.iter_mut().for_each(|node| node.diagnosis.limit = limit);
+            fleet(nodes)
+        };
+        assert_eq!(with_slots(&[64; 4]).diagnosis.unwrap().limit, limit);
+        assert_full_at(&with_slots(&[16, 16, 4, 16]), 30.0);
+    }
+}
+
+#[test]
 fn a_run_made_alone_tells_a_shared_limit_from_each_nodes_own() {
     let with_alone = |limit| {
         let mut alone = sharing(&[64; 5], 5.0 * limit).remove(4);

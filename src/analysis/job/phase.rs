@@ -86,6 +86,10 @@ pub fn phases(bursts: &[(&Span, Work)]) -> Vec<Phase> {
             None => phases.push(part),
         }
     }
+    // Where a sample holds only one file, small files show only in the sum.
+    for phase in phases.iter_mut().filter(|phase| phase.work.leading_kind() == Traffic::Metadata) {
+        (phase.kind, phase.flow) = (Traffic::Metadata, phase.work.flow(Traffic::Metadata));
+    }
     phases.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
     phases
 }

@@ -30,7 +30,18 @@ pub struct Load {
 /// Direct reads of 4 KiB.
 pub fn reads(on_wire: f64, rtt_ms: f64) -> Load {
     let (call, bytes, access) = ("READ", 4096.0, Access::Direct);
-    Load { call, bytes, on_wire, queued: 0.0, rtt_ms, access, duty: 1.0, opens_each: 0.0, refused_share: 0.0, backlog_share: 1.0 }
+    Load {
+        call,
+        bytes,
+        on_wire,
+        queued: 0.0,
+        rtt_ms,
+        access,
+        duty: 1.0,
+        opens_each: 0.0,
+        refused_share: 0.0,
+        backlog_share: 1.0,
+    }
 }
 
 pub fn calls(call: &'static str, on_wire: f64, rtt_ms: f64) -> Load {

@@ -13,6 +13,8 @@ const SERVICE_DOMAINS: [&str; 5] =
     [".amazonaws.com", ".amazonaws.com.cn", ".on.aws", ".core.windows.net", ".storage.azure.net"];
 const SERVICE_LABELS: [&str; 5] = ["efs", "fsx", "s3files", "file", "blob"];
 const PRODUCTS: [&str; 6] = ["vast", "qumulo", "flashblade", "isilon", "powerscale", "svm-"];
+/// The makers' own domains, by which a server names its software. Any other may be the site's.
+const MAKERS_DOMAINS: [&str; 5] = ["netapp.com", "vastdata.com", "qumulo.com", "kernel.org", "nfs-ganesha.org"];
 /// The root of every PowerScale export.
 const PRODUCT_ROOT: &str = "ifs";
 
@@ -134,11 +136,18 @@ impl Names {
         for piece in text.split_inclusive(|c| !in_word(c)) {
             let word = piece.trim_end_matches(|c| !in_word(c) || c == '.' || c == ':');
             let in_known_domain = word.match_indices('.').any(|(dot, _)| self.host_words.contains(&word[dot + 1..]));
-            let is_name = in_known_domain || self.host_words.contains(word) || parse_address(word).is_some();
+            let is_known = in_known_domain || self.host_words.contains(word);
+            let is_name = is_known || may_be_a_sites_domain(word) || parse_address(word).is_some();
             redacted += &if is_name { self.host(word) + &piece[word.len()..] } else { piece.into() };
         }
         redacted
     }
+}
+
+fn may_be_a_sites_domain(word: &str) -> bool {
+    let is_top_level = |label: &str| label.len() >= 2 && label.chars().all(char::is_alphabetic);
+    word.rsplit_once('.').is_some_and(|(_, last)| is_top_level(last))
+        && !MAKERS_DOMAINS.iter().any(|domain| domain.eq_ignore_ascii_case(word))
 }
 
 /// Less the zone of a link-local address, which is an interface's name.
@@ -183,6 +192,12 @@ mod tests {
         let list = "hard,vers=4.1,rsize=1048576,addr=10.1.2.3,uid=1042,x-acme,accesspoint=fsap-1";
         let redacted = "hard,vers=4.1,rsize=1048576,addr=240.0.0.1,uid=redacted-1,accesspoint=redacted-2";
         assert_eq!(Names::default().options(list), redacted);
+    }
+
+    #[test]
+    fn a_server_that_was_mounted_by_address_does_not_give_its_name_away() {
+        let text = Names::default().in_text("name='Release 9.13.1P2 nas.acme.example',domain='netapp.com'");
+        assert_eq!(text, "name='Release 9.13.1P2 redacted-1',domain='netapp.com'");
     }
 
     #[test]

@@ -99,7 +99,8 @@ fn the_last_replies_of_a_deep_load_are_no_proof_of_headroom() {
 
 #[test]
 fn the_end_of_a_flush_still_waits_for_the_slot_table() {
-    let flush = Load { call: "WRITE", access: Access::Buffered, queued: 3000.0, backlog_share: 0.1, ..reads(31.0, 100.0) };
+    let flush =
+        Load { call: "WRITE", access: Access::Buffered, queued: 3000.0, backlog_share: 0.1, ..reads(31.0, 100.0) };
     assert_eq!(Simulated::with_slots(32).run(3, &[flush]).analysed().diagnosis.limit, Limit::RpcSlots);
 }
 
@@ -107,6 +108,18 @@ fn the_end_of_a_flush_still_waits_for_the_slot_table() {
 fn two_reads_that_are_slow_to_be_sent_are_no_session_limit() {
     let load = Load { queued: 0.7, ..reads(1.1, 0.5) };
     assert_eq!(Simulated::new("vers=4.1").run(5, &[load]).analysed().diagnosis.limit, Limit::Application);
+}
+
+#[test]
+fn a_backlog_names_the_slot_table_with_doubt_where_the_wire_is_half_empty() {
+    let found = Simulated::with_slots(128).run(5, &[Load { queued: 140.0, ..reads(60.0, 50.0) }]).analysed().diagnosis;
+    assert_eq!((found.limit, found.confidence), (Limit::RpcSlots, Confidence::Low));
+}
+
+#[test]
+fn small_files_are_metadata_even_at_one_for_each_sample() {
+    let loads = [Load { opens_each: 1.0, access: Access::Buffered, ..reads(0.9, 900.0) }, calls("LOOKUP", 0.02, 10.0)];
+    assert_eq!(Simulated::new("vers=3").run(20, &loads).analysed().diagnosis.limit, Limit::Metadata);
 }
 
 #[test]

@@ -135,11 +135,16 @@ pub fn unexplained(case: &Case) -> Option<Diagnosis> {
     if case.cpu_is_saturated() {
         return Some(client_cpu(case));
     }
-    if work.window.sending.is_some_and(|sending| sending >= 0.5 * queued) {
+    let backed_up = Gate::configured(case.mount()).filter(|_| work.window.backlog >= 0.5 * queued);
+    let least_sending = if backed_up.is_some() { case.all.on_wire.min(0.5 * queued) } else { 0.5 * queued };
+    if work.window.sending.is_some_and(|sending| sending >= least_sending) {
         let summary = format!("The limit is beyond the client: its connections take {} and no more.", case.pace());
         let evidence =
             vec![case.whereabouts(), "Those that queued had a slot, and waited for room in the socket.".into()];
         return Some(beyond_client(Confidence::Medium, summary, evidence));
+    }
+    if let Some(gate) = backed_up {
+        return Some(full_at_times(case, &gate));
     }
     let summary = "No verdict: requests wait in the client, and no gate accounts for it.".into();
     Some(inconclusive(
@@ -148,6 +153,21 @@ pub fn unexplained(case: &Case) -> Option<Diagnosis> {
         case.whereabouts(),
         "A sweep holds the load steady, and can tell.",
     ))
+}
+
+/// Only a full slot table makes a backlog, even where the mean on the wire stays well below it.
+fn full_at_times(case: &Case, gate: &Gate) -> Diagnosis {
+    let (noun, name, ceiling) = (case.noun(), gate.name(), gate.ceiling.value);
+    let summary =
+        format!("The job's {noun} wait for {name}, though on average far fewer than {ceiling} are on the wire.");
+    let backlog =
+        format!("Each send found {} waiting for a slot: {}.", whole(case.phase.work.window.backlog), gate.origin());
+    Diagnosis {
+        ceiling: Some(gate.ceiling),
+        unknown: vec!["Whether the load comes in short bursts, or this node is slow to fill a free slot.".into()],
+        next_step: Some("A sweep holds the load steady, and can tell.".into()),
+        ..blame(gate.limit, Confidence::Low, summary, vec![case.whereabouts(), backlog])
+    }
 }
 
 pub fn at_the_plateau(case: &Case) -> Option<Diagnosis> {
