@@ -52,6 +52,18 @@ fn late_nodes_and_the_one_straggler_are_named() {
     assert_eq!(fleet["stragglers"][0]["differences"][0], json!({ "what": "ceiling", "value": "4", "peers": "16" }));
 }
 
+/// `fleet/shared` holds four clients on a server that serves 24 reads at once, in 200 ms each. Their slots stop them at
+/// twice that, and the step before lost some time.
+#[test]
+fn a_limit_that_no_node_reaches_alone_is_found_within_15_percent() {
+    let fleet = fleet(&fixture("fleet/shared"), &[]);
+    let diagnosis = &fleet["diagnosis"];
+    assert_eq!((&diagnosis["limit"], &fleet["problems"]), (&json!("server_capacity"), &json!([])));
+    assert!((diagnosis["knee"]["value"].as_f64().unwrap() / 24.0 - 1.0).abs() < 0.15);
+    assert!((diagnosis["peak_bytes_per_second"].as_f64().unwrap() / (120.0 * 4096.0) - 1.0).abs() < 0.15);
+    assert_eq!(column(&fleet["stragglers"], "host"), json!(["c3"]));
+}
+
 #[test]
 fn a_full_server_is_shared_out_among_the_clients() {
     let folder = four_on_a_plateau();

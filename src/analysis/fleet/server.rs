@@ -21,6 +21,9 @@ const SAME_LOAD: f64 = 1.1;
 /// Round trips within this of the first step's are unloaded; from the second figure on, requests wait at the server.
 const UNLOADED: f64 = 1.1;
 const WAITING: f64 = 1.2;
+/// With round trips this long, and no more than this gained by the last doubling, what is added mostly waits.
+const LOADED: f64 = 1.5;
+const LITTLE_GAIN: f64 = 0.3;
 
 /// One step, added up over the nodes that were reading during it. It counts NFS requests.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
@@ -256,8 +259,9 @@ impl Evidence<'_> {
         let before = self.steps.iter().rfind(|step| step.concurrency() * WAITING < self.last.concurrency())?;
         let turned = before.rtt_ms < UNLOADED * self.first.rtt_ms && self.last.rtt_ms > WAITING * self.first.rtt_ms;
         let is_near = before.bytes_per_second > SUFFICIENT_SHARE.powi(2) * self.curve.peak;
+        let mostly_waits = self.last.rtt_ms > LOADED * self.first.rtt_ms && self.curve.last_gain < LITTLE_GAIN;
         Curve::with(points, Hints { slope: self.curve.slope, slope_error: 0.05, capped: true })
-            .filter(|_| turned || is_near)
+            .filter(|_| turned || is_near || mostly_waits)
     }
 
     /// Why the plateau belongs to all nodes together, and is not each one's own.

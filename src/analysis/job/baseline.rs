@@ -88,7 +88,10 @@ fn at_like_load(baseline: &Baseline, phase: &Phase) -> Option<OperationCompariso
             && alike(depth(then), depth(&now), PACED_DEPTH)
     };
     let then = candidates().filter(|then| like_depth(then) || paced(then)).max_by(longest)?;
-    let deeper_by = if paced(&then) { 1.0 } else { (depth(&now).max(1.0) / depth(&then).max(1.0)).max(1.0) };
+    // A deeper load does not lower the rate. Slower replies do, and deepen a job that pauses between requests.
+    let is_slower = now.requests_per_second * LIKE_RATE < then.requests_per_second;
+    let deeper_by = (depth(&now).max(1.0) / depth(&then).max(1.0)).max(1.0);
+    let deeper_by = if is_slower || paced(&then) { 1.0 } else { deeper_by };
     let shallower_by = ratio(depth(&now), depth(&then)).filter(|_| !baseline.same_command).unwrap_or(1.0).min(1.0);
     let smaller_by = ratio(request_bytes(&now), request_bytes(&then)).unwrap_or(1.0);
     Some(OperationComparison {

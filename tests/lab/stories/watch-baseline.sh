@@ -2,7 +2,7 @@
 # kernels: 6.12
 # A server that is 30% slower than the baseline is flagged, and one that is 3% slower is not.
 
-FIO=(fio --name=job --output=/dev/null --ioengine=libaio --direct=1 --bs=4k --time_based --runtime=3 --rw=randread
+FIO=(fio --name=job --output=/dev/null --ioengine=libaio --direct=1 --bs=4k --time_based --runtime=5 --rw=randread
   --iodepth=8 --filename="$MNT/data0.bin" --readonly)
 
 # against_baseline SERVICE_MS STATUS REGRESSIONS
@@ -15,9 +15,10 @@ against_baseline() {
   expect_json result.json "[.findings[].id | select(endswith(\"-regression\"))] | length == $3"
 }
 
-relay_start service=100
+# Long enough that the emulated CPU adds little to it.
+relay_start service=200
 # With a larger rsize, the default read-ahead is a warning of its own.
 nfs_mount 3 rsize=65536
 nfstune watch "$MNT" -o /out/watch-base.json -- "${FIO[@]}" >/dev/null
-against_baseline 130 1 2
-against_baseline 103 0 0
+against_baseline 260 1 2
+against_baseline 206 0 0

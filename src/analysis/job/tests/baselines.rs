@@ -49,6 +49,11 @@ fn a_job_that_sets_its_own_pace_shows_it_in_latency_alone() {
 }
 
 #[test]
+fn a_depth_that_slower_replies_caused_excuses_none_of_them() {
+    assert_near(beside(reads(7.2, 115.0), reads(7.7, 138.0))[0].latency_ratio().unwrap(), 1.2);
+}
+
+#[test]
 fn another_depth_size_or_operation_is_not_compared() {
     let then = reads(32.0, 50.0);
     for now in [reads(64.0, 100.0), Load { bytes: 65536.0, ..then }, Load { call: "WRITE", ..then }] {

@@ -98,6 +98,13 @@ fn the_last_replies_of_a_deep_load_are_no_proof_of_headroom() {
 }
 
 #[test]
+fn the_first_replies_of_a_deep_load_are_no_proof_of_headroom() {
+    let start = Load { duty: 0.26, ..reads(32.0, 260.0) };
+    let found = Simulated::new("vers=3").run(1, &[start]).run(5, &[reads(64.0, 260.0)]).analysed().diagnosis;
+    assert_eq!((found.limit, found.confidence), (Limit::BeyondClient, Confidence::Low));
+}
+
+#[test]
 fn the_end_of_a_flush_still_waits_for_the_slot_table() {
     let flush =
         Load { call: "WRITE", access: Access::Buffered, queued: 3000.0, backlog_share: 0.1, ..reads(31.0, 100.0) };

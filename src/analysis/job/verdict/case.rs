@@ -13,6 +13,8 @@ use crate::units::{figure, millis, rate, whole};
 
 /// A mean round trip needs this many requests.
 const FEWEST_REQUESTS: u64 = 8;
+/// A load that lasted for fewer round trips was only the start of a deeper one.
+const FEWEST_ROUNDS: f64 = 3.0;
 const SATURATED: f64 = 0.92;
 
 /// What holds for the whole watch.
@@ -52,7 +54,8 @@ impl<'a> Case<'a> {
         let like = || phases.iter().filter(is_like);
         let curves = || setting.baseline.into_iter().flat_map(|baseline| curves_like(baseline, phase));
         let earlier = curves().flat_map(|curve| &curve.points).map(|point| (*point, true));
-        let seen = like().map(|other| (other.point(), false)).chain(earlier).filter_map(|(point, in_baseline)| {
+        let held = like().filter(|other| other.requests() as f64 >= FEWEST_ROUNDS * other.flow.on_wire);
+        let seen = held.map(|other| (other.point(), false)).chain(earlier).filter_map(|(point, in_baseline)| {
             let rtt_ms = ratio(point.on_wire * 1000.0, point.requests_per_second).filter(|ms| *ms > 0.0)?;
             Some(Lighter { on_wire: point.on_wire, rtt_ms, in_baseline })
         });
