@@ -6,6 +6,7 @@ use super::StepStats;
 use super::curve::{Curve, Hints, Point};
 use super::gate::Gate;
 use super::statistics::{largest, mean, median, ratio, relative_error};
+use super::steadiness;
 use super::visit::Visit;
 use crate::host::{Mount, Settings};
 use crate::run::{Series, Step, Workload};
@@ -158,6 +159,7 @@ impl Ladder {
         for visit in self.visits.iter().filter(usable) {
             by_depth.entry(visit.requests).or_default().push(visit.clone());
         }
+        steadiness::drop_hiccups(&mut by_depth);
         let rung = |(requests, visits): (u32, Vec<Visit>)| {
             let stats = StepStats::average(&visits.iter().map(|visit| &visit.stats).collect::<Vec<_>>())?;
             Some(Rung { requests, stats, visits, gate: None })

@@ -1,5 +1,7 @@
 //! Whether a depth gave the same throughput when it was visited again.
 
+use std::collections::BTreeMap;
+
 use super::curve::{COLLAPSE_LOSS, Trend};
 use super::ladder::{Ladder, Rung};
 use super::statistics::{largest, mean, smallest};
@@ -31,6 +33,25 @@ fn began_cold(ladder: &Ladder, rung: &Rung) -> bool {
     let is_unloaded = |visit: &&Visit| f64::from(visit.requests) <= 0.6 * curve.peak / curve.slope;
     let mut next_steps = ladder.visits.iter().skip(1).take(2).filter(is_unloaded);
     first.requests == rung.requests && next_steps.any(|visit| (per_request(visit) / repeats).ln().abs() < 0.7 * DRIFT)
+}
+
+/// Drops a visit that was slow between or before two that agree: something held the server or this node up for a moment.
+/// A slow first visit at several depths is a lasting change, and stays.
+pub fn drop_hiccups(depths: &mut BTreeMap<u32, Vec<Visit>>) {
+    let hiccup = |visits: &[Visit]| {
+        let slowest = (0..visits.len()).min_by(|a, b| visits[*a].throughput().total_cmp(&visits[*b].throughput()))?;
+        let others =
+            || visits.iter().enumerate().filter(|(index, _)| *index != slowest).map(|(_, visit)| visit.throughput());
+        let (low, high) = (smallest(others())?, largest(others())?);
+        let stands_alone = visits[slowest].throughput() < (1.0 - 0.7 * DRIFT) * low && low > (1.0 - 0.7 * DRIFT) * high;
+        (visits.len() >= 3 && slowest + 1 < visits.len() && stands_alone).then_some(slowest)
+    };
+    let slow_starts = depths.values().filter(|visits| hiccup(visits) == Some(0)).count();
+    for visits in depths.values_mut() {
+        if let Some(index) = hiccup(visits).filter(|index| *index > 0 || slow_starts == 1) {
+            visits.remove(index);
+        }
+    }
 }
 
 /// The two depths that show a fall in throughput.

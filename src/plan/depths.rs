@@ -123,14 +123,14 @@ impl Search<'_> {
     fn repeat(&self) -> Option<u32> {
         let deciding = self.deciding();
         let unsettled = Elasticity::of(self.ladder).is_some_and(|test| !test.is_settled());
-        let wanted = |rung: &Rung| match rung.visits.len() {
-            visits if unsettled && rung.requests > 1 => MOST_VISITS.max(visits),
+        let tries = |rung: &Rung| self.ladder.visits.iter().filter(|visit| visit.requests == rung.requests).count();
+        let wanted = |rung: &Rung| match tries(rung) {
+            _ if unsettled && rung.requests > 1 => MOST_VISITS,
             // A third visit tells one odd window from a lasting change.
             2 if steadiness::drift(self.ladder, rung).is_some() => 3,
             _ => 2,
         };
-        let tries = |rung: &Rung| self.ladder.visits.iter().filter(|visit| visit.requests == rung.requests).count();
-        let pending = deciding.into_iter().filter(|rung| tries(rung) < wanted(rung).min(MOST_VISITS));
+        let pending = deciding.into_iter().filter(|rung| tries(rung) < wanted(rung));
         pending.min_by_key(|rung| tries(rung)).map(|rung| rung.requests)
     }
 

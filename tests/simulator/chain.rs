@@ -36,6 +36,8 @@ pub struct Chain {
     pub foreign: f64,
     /// From this many seconds on, the server's capacity is multiplied by this factor.
     pub credits_end: Option<(f64, f64)>,
+    /// Between these two moments, in seconds, everything runs at half speed.
+    pub hiccup: Option<(f64, f64)>,
     /// The standard deviation of one read's time over its mean: over 1 is a heavy tail.
     pub scatter: f64,
     /// Slow swings in the server's speed, as a share of it.
@@ -66,6 +68,7 @@ impl Default for Chain {
             cpu_rate: f64::INFINITY,
             foreign: 0.0,
             credits_end: None,
+            hiccup: None,
             scatter: 0.02,
             noise: 0.0,
         }
@@ -123,6 +126,8 @@ impl Chain {
     pub fn rate_at(&self, admitted: f64, seconds: f64) -> f64 {
         let unloaded = admitted.min(self.refuse_past) / self.latency_ms() * 1000.0;
         let spent = self.credits_end.filter(|(after, _)| seconds >= *after).map_or(1.0, |(_, factor)| factor);
+        let spent =
+            if self.hiccup.is_some_and(|(from, to)| (from..to).contains(&seconds)) { spent / 2.0 } else { spent };
         let capacity = self.server_rate().min(self.link_rate()).min(self.cpu_rate);
         let bend = |load: f64| {
             if load > 1.0 {

@@ -108,6 +108,20 @@ fn credits_that_run_out_are_drift_and_no_collapse() {
 }
 
 #[test]
+fn one_slow_moment_at_any_time_costs_no_verdict() {
+    for second in 0..16 {
+        let hiccup = Some((f64::from(second), f64::from(second) + 0.8));
+        for (chain, limit) in [
+            (Chain { slots: 32, ..Chain::default() }, Limit::RpcSlots),
+            (Chain { server_total: 24.0, ..Chain::default() }, Limit::BeyondClient),
+        ] {
+            let diagnosis = assess(&Chain { hiccup, ..chain }, false).analysis.diagnosis;
+            assert_eq!(diagnosis.limit, limit, "at {second} s: {diagnosis:?}");
+        }
+    }
+}
+
+#[test]
 fn a_server_that_refuses_is_not_pushed_deeper() {
     let assessment = assess(&Chain { refuse_past: 40.0, security: "sec=krb5p", ..Chain::default() }, false);
     let diagnosis = &assessment.analysis.diagnosis;

@@ -54,7 +54,7 @@ fn busy_share(ladder: &Ladder) -> Option<f64> {
     let at_one_read = lone.and_then(|rung| smallest(rung.visits.iter().filter_map(|visit| visit.cpu.all_cores)));
     let serves_itself = ladder.mount.as_ref().is_some_and(|mount| mount.server_is_local);
     let is_own_server = serves_itself && at_one_read.is_some_and(|share| share >= BUSY_FROM_ONE_READ);
-    ladder.at_top(|visit| visit.cpu.all_cores).filter(|share| *share >= BUSY || is_own_server)
+    ladder.at_top(|visit| visit.cpu.all_cores).filter(|share| *share >= BUSY || (is_own_server && *share >= 0.6))
 }
 
 pub fn is_host_busy(ladder: &Ladder) -> bool {
