@@ -4,7 +4,7 @@ use super::statistics::{largest, ratio};
 use crate::host::{self, CoreTicks};
 use crate::run::{Sample, ThreadKind};
 
-/// Each figure is a share of the window, from 0 to 1; `None` where it was not observed.
+/// Each optional figure is a share of the window, from 0 to 1; `None` where it was not observed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CpuUse {
     /// The busiest reading thread, running.
@@ -17,6 +17,7 @@ pub struct CpuUse {
     pub kernel_core: Option<f64>,
     /// The mean over all cores, with time stolen by a hypervisor.
     pub all_cores: Option<f64>,
+    pub cores: usize,
 }
 
 impl CpuUse {
@@ -39,6 +40,7 @@ impl CpuUse {
             rpc_worker: busiest(ThreadKind::Rpc, false),
             kernel_core: largest(cores.iter().filter_map(|core| ratio(core.kernel, core.all))),
             all_cores: ratio(sum(|core| core.all - core.idle), sum(|core| core.all)),
+            cores: cores.len(),
         }
     }
 }

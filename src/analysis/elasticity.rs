@@ -1,5 +1,6 @@
 //! Whether throughput was still rising when a gate closed: d ln(throughput) / d ln(requests on the wire).
 
+use super::CeilingSource;
 use super::gate::Gate;
 use super::ladder::{Ladder, Rung};
 use super::statistics::{mean, ratio};
@@ -60,6 +61,9 @@ impl<'a> Elasticity<'a> {
             at_ceiling.iter().map(|rung| rung.error().powi(2)).sum::<f64>().sqrt() / at_ceiling.len() as f64;
         let rtt_growth =
             rtt_ms.zip(ladder.unloaded_rtt_ms()).and_then(|(now, then)| ratio(now, then)).filter(|_| below.is_some());
+        let error = top_error.hypot(below.map_or(0.0, Rung::error)).max(0.005) / span;
+        // Shallow steps can be slower than loaded ones, so the round trip speaks only where the measurement leaves room.
+        let by_rtt = rtt_growth.filter(|_| near.is_none() || value + 2.5 * error >= BINDS);
         Some(Self {
             gate,
             full,
@@ -67,9 +71,14 @@ impl<'a> Elasticity<'a> {
             measured: near.is_some() || gate.ceiling.value == 1,
             flat,
             rtt_growth,
-            value: value.max(rtt_growth.map_or(0.0, |growth| (1.0 + growth.ln() / BELOW_SHARE.ln()).min(1.0))),
-            error: top_error.hypot(below.map_or(0.0, Rung::error)).max(0.005) / span,
+            value: value.max(by_rtt.map_or(0.0, |growth| (1.0 + growth.ln() / BELOW_SHARE.ln()).min(1.0))),
+            error,
         })
+    }
+
+    /// Whether the queue may be the client's own slowness: no limit in the kernel vouches for the gate, and replies slowed too.
+    pub fn may_be_cpu(&self) -> bool {
+        self.gate.ceiling.source == CeilingSource::Measured && self.rtt_growth.is_none_or(|growth| growth >= 1.5)
     }
 
     /// Whether noise could not have put the value on the other side of either threshold's verdict.

@@ -83,11 +83,12 @@ impl Ladder {
         self.arrange();
     }
 
-    /// The most bytes that one NFS request carries in this series.
+    /// What one NFS request of this series carries, on average.
     pub fn request_bytes(&self) -> u64 {
         let rsize = self.mount.as_ref().and_then(|mount| mount.stats.rsize());
         let split = rsize.filter(|rsize| *rsize > 0 && self.workload.pattern.is_direct());
-        split.unwrap_or(u64::MAX).min(self.workload.block_bytes).max(1)
+        let block_bytes = self.workload.block_bytes.max(1);
+        block_bytes.div_ceil(block_bytes.div_ceil(split.unwrap_or(block_bytes)))
     }
 
     /// The NFS requests that one read of this size makes.

@@ -5,7 +5,7 @@ use super::cpu::CpuUse;
 use super::statistics::{batch_latencies_us, quantile, ratio, relative_error};
 use super::tcp::TcpActivity;
 use super::window::{Flow, Window, counters};
-use crate::host::MountStats;
+use crate::host::{MountStats, link_bytes};
 use crate::run::{Pattern, Step, Tick};
 
 #[derive(Clone, Debug)]
@@ -22,6 +22,8 @@ pub struct Visit {
     pub flow: Option<Flow>,
     pub cpu: CpuUse,
     pub tcp: Option<TcpActivity>,
+    /// All that the link received, for NFS or not.
+    pub link_bytes_per_second: Option<f64>,
     /// Refused reads since the mount was made, at the start and the end of the window.
     pub refusals_so_far: Option<(u64, u64)>,
 }
@@ -70,6 +72,9 @@ impl Visit {
             flow,
             cpu: CpuUse::between(&step.before, &step.after),
             tcp: TcpActivity::between(&step.before, &step.after),
+            link_bytes_per_second: link_bytes(&step.before)
+                .zip(link_bytes(&step.after))
+                .and_then(|(then, now)| ratio(now.received.checked_sub(then.received)? as f64, seconds)),
             refusals_so_far,
         }
     }

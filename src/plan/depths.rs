@@ -4,7 +4,7 @@ use crate::analysis::curve::{PLATEAU_GAIN, Trend};
 use crate::analysis::elasticity::{BELOW_SHARE, Elasticity, SLACK};
 use crate::analysis::ladder::{Ladder, Rung};
 use crate::analysis::steadiness::{self, Fall};
-use crate::analysis::verdict;
+use crate::analysis::{CeilingSource, verdict};
 use crate::run::StepRole;
 
 const MOST_REFINEMENTS: usize = 4;
@@ -30,9 +30,13 @@ impl Search<'_> {
         if refuses || last.engine.errors > 0 || (self.ladder.mount.is_some() && last.window.is_none()) {
             return None;
         }
+        let cpu_decides =
+            self.ladder.mount.is_some() && self.ladder.gated().is_none() && verdict::is_saturated(self.ladder);
         let deeper = || self.deeper().map(|requests| (requests, StepRole::Ladder));
         let refine = || self.refinement().map(|requests| (requests, StepRole::Refine));
-        deeper().or_else(refine).or_else(|| self.repeat().map(|requests| (requests, StepRole::Repeat)))
+        let repeat = || self.repeat().map(|requests| (requests, StepRole::Repeat));
+        // Steps on a saturated CPU never settle, and closer looks at them change nothing.
+        if cpu_decides { deeper() } else { deeper().or_else(refine).or_else(repeat) }
     }
 
     /// The nearest number of requests that a step can hold: any number up to a few reads' worth, then whole reads.
@@ -63,8 +67,12 @@ impl Search<'_> {
 
     fn has_turned(&self, deepest: &Rung) -> bool {
         let Some(curve) = self.ladder.curve.as_ref().filter(|_| self.ladder.rungs.len() >= 3) else { return false };
-        if deepest.gate.is_some() {
-            return deepest.queued() >= 0.4 * deepest.on_wire();
+        if let Some(gate) = deepest.gate {
+            // A ceiling that only the counters show has to hold for a whole doubling.
+            let half = self.ladder.nearest(0.5 * f64::from(deepest.requests));
+            let holds = gate.ceiling.source != CeilingSource::Measured
+                || half.is_some_and(|half| half.on_wire() >= 0.8 * deepest.on_wire());
+            return holds && deepest.queued() >= 0.4 * deepest.on_wire();
         }
         let gain_from = |share: f64| {
             let earlier = self.ladder.nearest(share * f64::from(deepest.requests));
@@ -83,8 +91,7 @@ impl Search<'_> {
 
     fn refinement(&self) -> Option<u32> {
         let done = self.ladder.visits.iter().filter(|visit| visit.stats.role == StepRole::Refine).count();
-        let cpu_decides = self.ladder.gated().is_none() && verdict::is_saturated(self.ladder);
-        if done >= MOST_REFINEMENTS || (cpu_decides && self.ladder.mount.is_some()) {
+        if done >= MOST_REFINEMENTS {
             return None;
         }
         let deepest = self.ladder.rungs.last()?.requests;
@@ -121,7 +128,12 @@ impl Search<'_> {
     }
 
     fn repeat(&self) -> Option<u32> {
-        let deciding = self.deciding();
+        let in_doubt = self
+            .ladder
+            .rungs
+            .iter()
+            .filter(|rung| rung.visits.len() == 2 && steadiness::drift(self.ladder, rung).is_some());
+        let deciding = self.deciding().into_iter().chain(in_doubt);
         let unsettled = Elasticity::of(self.ladder).is_some_and(|test| !test.is_settled());
         let tries = |rung: &Rung| self.ladder.visits.iter().filter(|visit| visit.requests == rung.requests).count();
         let wanted = |rung: &Rung| match tries(rung) {
@@ -130,7 +142,7 @@ impl Search<'_> {
             2 if steadiness::drift(self.ladder, rung).is_some() => 3,
             _ => 2,
         };
-        let pending = deciding.into_iter().filter(|rung| tries(rung) < wanted(rung));
+        let pending = deciding.filter(|rung| tries(rung) < wanted(rung));
         pending.min_by_key(|rung| tries(rung)).map(|rung| rung.requests)
     }
 

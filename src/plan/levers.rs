@@ -21,6 +21,7 @@ pub struct Levers {
     pub allowance: Allowance,
     pub diagnosis: Diagnosis,
     pub block_bytes: u64,
+    pub has_idle_cores: bool,
 }
 
 impl Levers {
@@ -70,6 +71,8 @@ impl Levers {
             Limit::RpcSlots => wider().or_else(|| self.with_more_slots(from)),
             Limit::SessionSlots => self.with_more_session_slots(from),
             Limit::BeyondClient => wider(),
+            // One connection's replies are received on one core.
+            Limit::ClientCpu if self.has_idle_cores => wider(),
             Limit::Network if self.diagnosis.cause != Some(Cause::LinkRate) => wider(),
             _ => return Vec::new(),
         };

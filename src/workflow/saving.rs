@@ -27,7 +27,7 @@ pub fn save(run: &Run, path: &Path) -> Result<()> {
     let patience = if run.outcome == Outcome::Complete { PATIENCE } else { SHORT_PATIENCE };
     let contents = json.clone();
     within(patience, path, move |path| files::write_atomically(path, contents.as_bytes())).map_err(
-        |error| match rescue(&json) {
+        |error| match within(SHORT_PATIENCE, &std::env::temp_dir(), move |_| rescue(&json)) {
             Ok(copy) => anyhow!("{error:#}. The run is in {} instead", copy.display()),
             Err(_) => error,
         },

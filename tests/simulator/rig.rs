@@ -64,8 +64,14 @@ impl Rig {
         if with_trials {
             let log = TrialLog::new(&live, &host.settings, lead.unloaded_rtt_ms());
             let (diagnosis, block_bytes) = (nfstune::analysis::analyse(&run).diagnosis, self.chain.block);
-            let levers =
-                Levers { live, settings: host.settings, allowance: Allowance::default(), diagnosis, block_bytes };
+            let levers = Levers {
+                live,
+                settings: host.settings,
+                allowance: Allowance::default(),
+                diagnosis,
+                block_bytes,
+                has_idle_cores: true,
+            };
             run.trials = Some(self.trials(&TrialPlan { levers, lead, stream: None, series }, log));
         }
         run

@@ -184,7 +184,7 @@ fn a_disturbed_trial_proves_nothing_either_way() {
 
 #[test]
 fn a_mount_that_only_looks_like_efs_keeps_its_measured_and_session_advice() {
-    let mut node = Node::new("vers=4.1,proto=tcp,port=20100,addr=127.0.0.1");
+    let mut node = Node::new("vers=4.1,proto=tcp,noresvport,port=20100,addr=127.0.0.1");
     (node.mount.stats.export, node.mount.server_port) = ("127.0.0.1:/".into(), Some(20100));
     let said = node.assess(gate(Limit::SessionSlots, Some(Cause::ClientSetting), 8));
     assert_eq!(said.changes(), ["nfs.max_session_slots=16"]);

@@ -14,7 +14,7 @@ pub fn conclude(diagnosis: &mut Diagnosis, trials: &[&Comparison], live_connecti
     let lifted = wider().filter(|trial| trial.helps()).max_by(|a, b| a.throughput.total_cmp(&b.throughput));
     let any_gain = wider().any(|trial| trial.ratio() > WORTHWHILE_RATIO);
     let unmoved =
-        wider().filter(|trial| !any_gain && trial.limit == Limit::BeyondClient).max_by_key(|trial| trial.connections);
+        wider().filter(|trial| !any_gain && levels_at(trial, trial.baseline)).max_by_key(|trial| trial.connections);
     let measured = |trial: &Comparison| {
         let (connections, with, without) =
             (count(trial.connections, "connection"), rate(trial.throughput), rate(trial.baseline));
@@ -47,6 +47,11 @@ pub fn conclude(diagnosis: &mut Diagnosis, trials: &[&Comparison], live_connecti
     diagnosis.unknown.retain(|text| text != HIDDEN_BY_CEILING && (still_open || text != UNSPLIT_PLATEAU));
 }
 
+/// A trial that came out far slower was held back by something of its own, and says nothing of the server.
+fn levels_at(trial: &Comparison, throughput: f64) -> bool {
+    trial.limit == Limit::BeyondClient && trial.throughput >= 0.85 * throughput
+}
+
 /// The limits in the order in which they were met, each with the change that led to it.
 pub fn chain(diagnosis: &Diagnosis, trials: &[&Comparison], chosen: Option<&Comparison>) -> Vec<String> {
     let ceiling = diagnosis.ceiling.map(|ceiling| ceiling.value);
@@ -59,7 +64,7 @@ pub fn chain(diagnosis: &Diagnosis, trials: &[&Comparison], chosen: Option<&Comp
         let limit = match advance.limit {
             Limit::BeyondClient if !is_last && wider().next().is_some() => Limit::PerConnection,
             Limit::BeyondClient | Limit::RpcSlots
-                if is_last && wider().any(|trial| trial.limit == Limit::BeyondClient) =>
+                if is_last && wider().any(|trial| levels_at(trial, advance.throughput)) =>
             {
                 Limit::ServerCapacity
             }

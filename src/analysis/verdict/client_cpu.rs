@@ -7,6 +7,7 @@ use crate::analysis::curve::Trend;
 use crate::analysis::elasticity::{BINDS, Elasticity};
 use crate::analysis::ladder::Ladder;
 use crate::analysis::statistics::smallest;
+use crate::analysis::visit::Visit;
 use crate::analysis::{Cause, Limit};
 use crate::units::{percent, rate};
 
@@ -16,8 +17,8 @@ const SATURATED: f64 = 0.9;
 const BUSY: f64 = 0.9;
 /// Cores look busy long before they are full, since each wake-up handles few replies.
 const ALL_CORES_SATURATED: f64 = 0.94;
-/// With the server on this node, one read that keeps the cores this busy is waiting for them and not for a disk.
-const BUSY_FROM_ONE_READ: f64 = 0.42;
+/// With the server on this node, one read that keeps this many cores busy is waiting for them and not for a disk.
+const CORES_FOR_ONE_READ: f64 = 0.84;
 
 /// What was saturated near the peak, in words.
 fn saturated_part(ladder: &Ladder) -> Option<String> {
@@ -50,11 +51,15 @@ pub fn is_saturated(ladder: &Ladder) -> bool {
 }
 
 fn busy_share(ladder: &Ladder) -> Option<f64> {
+    // On a large node, other work alone would make up that much.
+    let busy_cores = |visit: &Visit| Some(visit.cpu.all_cores? * visit.cpu.cores.clamp(2, 8) as f64);
     let lone = ladder.rungs.first().filter(|first| first.requests == 1);
-    let at_one_read = lone.and_then(|rung| smallest(rung.visits.iter().filter_map(|visit| visit.cpu.all_cores)));
+    let at_one_read = lone.and_then(|rung| smallest(rung.visits.iter().filter_map(busy_cores)));
     let serves_itself = ladder.mount.as_ref().is_some_and(|mount| mount.server_is_local);
-    let is_own_server = serves_itself && at_one_read.is_some_and(|share| share >= BUSY_FROM_ONE_READ);
-    ladder.at_top(|visit| visit.cpu.all_cores).filter(|share| *share >= BUSY || (is_own_server && *share >= 0.6))
+    let is_own_server = serves_itself && at_one_read.is_some_and(|cores| cores >= CORES_FOR_ONE_READ);
+    ladder
+        .at_top(|visit| visit.cpu.all_cores)
+        .filter(|share| *share >= BUSY || (is_own_server && ladder.at_top(busy_cores) >= Some(1.2)))
 }
 
 pub fn is_host_busy(ladder: &Ladder) -> bool {
@@ -65,7 +70,7 @@ pub fn saturation(case: &Case) -> Check {
     let ladder = case.ladder;
     // Busy cores take larger batches and do more. They are the limit only once more depth brings little.
     let still_gained = match Elasticity::of(ladder) {
-        Some(test) => test.value >= BINDS,
+        Some(test) => test.value >= BINDS && !test.may_be_cpu(),
         None => ladder.curve.as_ref().is_some_and(|curve| curve.last_gain >= STILL_SCALING),
     };
     match (saturated_part(ladder), &ladder.curve, ladder.at_top(|visit| visit.cpu.all_cores)) {
@@ -79,7 +84,14 @@ pub fn saturation(case: &Case) -> Check {
             );
             let mut diagnosis = blame(Limit::ClientCpu, None, summary, vec![format!("Near the peak, {part}.")]);
             diagnosis.unknown.push("What the slots, the network and the server could carry.".into());
-            diagnosis.next_step = Some("Free some CPU, or sweep with a larger --block.".into());
+            diagnosis.next_step = Some(
+                if is_host_busy(ladder) {
+                    "Free some CPU, or sweep with a larger --block."
+                } else {
+                    "Other cores are idle. More connections can spread the work over them: --trial tells."
+                }
+                .into(),
+            );
             Check::Blames(diagnosis)
         }
         (None, _, Some(share)) if !is_host_busy(ladder) => {

@@ -18,6 +18,9 @@ pub fn blame(case: &Case) -> Check {
         let next = "Sweep again without --depths, so that it starts under the ceiling.";
         return Check::Blames(inconclusive(Cause::TooFewSteps, "no step stayed under the ceiling", evidence, next));
     }
+    if test.may_be_cpu() && super::is_host_busy(case.ladder) {
+        return Check::Passes;
+    }
     if test.value <= SLACK && test.is_settled() {
         return Check::RulesOut(format!(
             "{} (it fills at {ceiling}, after throughput has stopped rising)",

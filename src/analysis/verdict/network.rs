@@ -53,6 +53,7 @@ fn check(ladder: &Ladder) -> Check {
         let evidence = vec![format!("The bond has {ports} ports of {}, and a connection uses only one.", gbits(bits))];
         return Check::Blames(super::blame(Limit::Network, Some(Cause::BondMember), summary, evidence));
     }
+    let received = ladder.at_top(|visit| visit.link_bytes_per_second);
     match (loss(ladder), whole_link) {
         (Some(evidence), _) if turned || ladder.top().any(|rung| rung.error() > 0.05) => {
             let summary =
@@ -65,6 +66,14 @@ fn check(ladder: &Ladder) -> Check {
             Check::Blames(diagnosis)
         }
         (Some(evidence), _) => Check::Suspects(Limit::Network, evidence),
+        (None, Some((_, bits)))
+            if turned && received.is_some_and(|bytes| FULL.contains(&(bytes * 8.0 / bits as f64))) =>
+        {
+            Check::Suspects(
+                Limit::Network,
+                "Whether the link is the limit: other traffic filled the rest of it.".into(),
+            )
+        }
         (None, Some((_, bits))) if used(bits) < *FULL.start() => {
             Check::RulesOut(format!("this node's link ({} of {})", percent(used(bits)), gbits(bits)))
         }

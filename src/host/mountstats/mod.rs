@@ -18,8 +18,10 @@ use super::{MountOptions, config};
 
 pub const NFS_PORT: u16 = 2049;
 const NFS_RDMA_PORT: u16 = 20049;
-/// Where efs-utils and its kin listen for the kernel, and the stunnel port that guides to NFS over TLS use.
-const HELPER_PORTS: [std::ops::RangeInclusive<u16>; 2] = [20049..=21049, 2323..=2323];
+/// Where efs-utils and its kin listen for the kernel. They also mount with `noresvport`, which a plain tunnel seldom does.
+const HELPER_PORTS: std::ops::RangeInclusive<u16> = 20049..=21049;
+/// The port that guides to NFS through stunnel use.
+const STUNNEL_PORT: u16 = 2323;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MountStats {
@@ -78,7 +80,9 @@ impl MountStats {
     ///
     /// Each leaves its own mark: NFSv4 to loopback, on a port from the helper's range.
     pub fn behind_helper_proxy(&self) -> bool {
-        let helper_port = self.server_port().is_some_and(|port| HELPER_PORTS.iter().any(|ports| ports.contains(&port)));
+        let helper_port = self.server_port().is_some_and(|port| {
+            port == STUNNEL_PORT || (HELPER_PORTS.contains(&port) && self.options.has("noresvport"))
+        });
         let v4 = self.version.as_deref().is_some_and(|version| version.starts_with('4'));
         self.server_on_loopback() && helper_port && v4 && self.transport.as_deref() == Some("tcp")
     }

@@ -58,6 +58,7 @@ fn trials(request: &Request, adviser: &Adviser, host: &Host, live: &Mount) -> Tr
         settings: host.settings.clone(),
         allowance: adviser.allowance(host, live),
         diagnosis: Diagnosis::default(),
+        has_idle_cores: true,
         block_bytes: direct.map(|workload| workload.block_bytes).max().unwrap_or(0),
     };
     let mut possible = levers.possible_trials();

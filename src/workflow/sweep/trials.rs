@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Progress, Sweep, climb};
 use crate::analysis::ladder::Ladder;
 use crate::analysis::trials::log::TrialLog;
-use crate::analysis::{self, Limit};
+use crate::analysis::{self, Limit, verdict};
 use crate::host::Mount;
 use crate::measure::{self, Halt, Subject};
 use crate::plan::{Levers, TrialPlan, Visit};
@@ -40,7 +40,14 @@ impl Sweep<'_> {
         Some(TrialPlan {
             stream: held_back.map(|series| series.workload()),
             series: self.request.series_plan(self.reader.max_depth(lead.workload), self.time_left()),
-            levers: Levers { live, settings, allowance, diagnosis: analysis.diagnosis, block_bytes },
+            levers: Levers {
+                live,
+                settings,
+                allowance,
+                diagnosis: analysis.diagnosis,
+                block_bytes,
+                has_idle_cores: !verdict::is_host_busy(&lead),
+            },
             lead,
         })
     }
@@ -72,7 +79,8 @@ impl Sweep<'_> {
                 Err(halt) => return Err(halt),
             };
             trials.cut_short |= trial.series.end != SeriesEnd::Finished;
-            let measured_nothing = trial.series.steps.is_empty();
+            let measured_nothing = ladder.rungs.is_empty();
+            trials.cut_short |= measured_nothing;
             trials.visits.push(trial);
             ending?;
             log.add(visit.settings, ladder);
