@@ -62,4 +62,4 @@ rules:
     unless: server_requests or server_connections
     message: >-
       What this server takes from {{ clients | whole }} nodes together is not known, so the advice is for one node. A profile
-      with that limit, a trial, or sweeps on all nodes at once would tell.
+      with that limit would tell, and so would a trial or a joint sweep that fills the server.

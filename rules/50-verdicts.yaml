@@ -32,6 +32,7 @@ rules:
 
   - id: server-grant
     when: limit == 'session_slots' and cause == 'server_grant'
+    unless: trial_session_slots
     message: >-
       The fix is on the server: ask for more than {{ ceiling }} slots in a session. No client setting adds any, and neither
       do more connections.
@@ -92,6 +93,7 @@ rules:
 
   - id: client-cpu
     when: limit == 'client_cpu'
+    unless: trial_nconnect
     message: This node's CPU is the limit, so no more slots or connections are advised. Larger reads cost less CPU for each byte.
 
   - id: plateau-untried

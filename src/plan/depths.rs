@@ -85,7 +85,8 @@ impl Search<'_> {
         match curve.trend {
             Trend::Falling => latency_growth > 1.5,
             Trend::Plateau => looked_further || latency_growth > 16.0 || verdict::is_saturated(self.ladder),
-            Trend::Rising => false,
+            // Noise can pass for a rise, and a queue this long is no kindness to the server.
+            Trend::Rising => latency_growth > 16.0 && gain_from(0.25) < 5.0 * PLATEAU_GAIN,
         }
     }
 

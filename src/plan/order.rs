@@ -8,11 +8,11 @@ use crate::run::{StepRole, Tick};
 pub const MAX_DEPTH: u32 = 4096;
 
 /// A window is steady once its mean latency is known this well.
-const STEADY_ERROR: f64 = 0.015;
+const STEADY_ERROR: f64 = 0.02;
 /// ... and its two halves agree this well.
 const STEADY_TREND: f64 = 0.05;
 /// A window that does not settle ends after this many times its shortest length.
-const PATIENCE: f64 = 3.5;
+const PATIENCE: f64 = 3.0;
 
 /// Limits on the load that hold inside a step too.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,7 +3,8 @@
 
 write_through() { dd if=/dev/urandom bs=4k count=1 conv=fsync status=none >&"$1"; }
 
-for name in early late free; do install -m 666 /srv/data0.bin "/srv/scratch/$name"; done
+for name in early late free; do cp /srv/data0.bin "/srv/scratch/$name"; done
+chmod 666 /srv/scratch/*
 relay_start service=100
 nfs_mount 4.1 session_slots=4
 before=$(host_state)
