@@ -66,8 +66,7 @@ fn the_simulator_matches_what_the_lab_measured() {
 
 #[test]
 fn seeded_set_ups_get_the_right_verdict_and_no_harmful_advice() {
-    let score = Score::of(0..std::env::var("SEEDS").map_or(240, |seeds| seeds.parse().unwrap()));
-    println!("{score}");
+    let score = Score::of(0..240);
     assert!(score.wrong.len() as f64 <= 0.03 * score.runs as f64, "{score}");
     assert!((score.confidently_wrong.len() as f64) < 0.005 * score.runs as f64, "{score}");
     assert!(score.harmful.is_empty(), "{score}");
@@ -163,44 +162,4 @@ fn trials_follow_the_chain_from_the_slots_to_the_server() {
         chain[0].starts_with("RPC slots at 128") && chain[1].starts_with("with nconnect=4, the server at"),
         "{chain:?}"
     );
-}
-
-#[test]
-#[ignore]
-fn debug() {
-    for seed in std::env::var("SEED").unwrap().split(',').map(|s| s.trim().parse().unwrap()) {
-        let s = setups::Setup::draw(seed);
-        let a = Adviser::default().assess(Rig::new(&s.chain, seed).sweep(s.max_depth, false)).unwrap();
-        let (c, d) = (&s.chain, &a.analysis.diagnosis);
-        println!(
-            "{seed} {:?} C{} M{:.0} p{} slow{:.0} rtt{:.2} sc{} n{} r{} cr{:?} -> {:?} {:?} {:?} {:?}",
-            s.truth,
-            c.ceiling(),
-            c.server_total,
-            c.sharpness,
-            c.slow_past,
-            c.rtt_ms,
-            c.scatter,
-            c.noise,
-            c.block / c.request_bytes(),
-            c.credits_end,
-            d.limit,
-            d.confidence,
-            d.cause,
-            d.evidence.last()
-        );
-        println!(
-            "    {}",
-            a.analysis.series[0]
-                .visits
-                .iter()
-                .map(|v| format!(
-                    "{}:{:.0}",
-                    v.depth as u64 * v.block_bytes / c.request_bytes(),
-                    v.requests_per_second.unwrap() * c.latency_ms() / 100.0
-                ))
-                .collect::<Vec<_>>()
-                .join(" ")
-        );
-    }
 }

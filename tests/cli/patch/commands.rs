@@ -61,7 +61,7 @@ fn an_applied_patch_is_persistent_and_not_yet_live() {
     assert_eq!(states(), [false, false]);
 
     let output = on(root.path(), "patch", &[]);
-    assert!(output.status.success() && stderr(&output).contains("umount /mnt/"), "{}", stderr(&output));
+    assert!(output.status.success() && stderr(&output).contains("umount /data"), "{}", stderr(&output));
     assert_eq!(json(&on(root.path(), "patch", &["--json"]))["text"], stdout(&output));
     fs::write(root.path().join("advice.diff"), &output.stdout).unwrap();
     assert!(gnu_patch.current_dir(&root).args(["-p1", "-si", "advice.diff"]).status().unwrap().success());
