@@ -102,6 +102,7 @@ rules:
 
   - id: server-is-full
     when: limit == 'server_capacity'
+    unless: trial_rsize
     message: The server is full, so no mount option helps. Take the report to its vendor.
 
   - id: still-scaling

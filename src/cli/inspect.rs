@@ -18,7 +18,7 @@ Examples:
   nfstune inspect --from sosreport-node7/      Another node, from its sosreport
   ssh node7 cat /proc/self/mountstats | nfstune inspect --from -";
 
-/// Shows the NFS mounts, the limits in force and what is wrong with them, without touching a mount
+/// Show the NFS mounts, the limits in force and what is wrong with them, without touching a mount
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

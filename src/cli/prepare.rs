@@ -22,7 +22,7 @@ To measure the server's disks and not its cache, choose a size above its memory.
 /// Progress is told for each tenth, but no more often than the first time, and no less often than the second.
 const PROGRESS_INTERVALS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
 
-/// Writes incompressible test data, for an export that has none
+/// Write incompressible test data, for an export that has none
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

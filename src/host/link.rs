@@ -12,7 +12,9 @@ pub const LOOPBACK: &str = "lo";
 pub const RECEIVED_FILE: &str = "statistics/rx_bytes";
 pub const SENT_FILE: &str = "statistics/tx_bytes";
 /// What veth, tun and tap claim. Any other rate on such a device was set by someone who knew.
-const SOFTWARE_MEGABITS: [i32; 2] = [10, 10_000];
+const SOFTWARE_MEGABITS: i32 = 10_000;
+/// What tun and tap claimed on older kernels.
+const OLD_TUNNEL_MEGABITS: i32 = 10;
 /// Drivers of a hypervisor's devices, whose `speed` bounds nothing.
 const VIRTUAL_DRIVERS: [&str; 8] = ["virtio_net", "vif", "vmxnet3", "hv_netvsc", "e1000", "8139cp", "ibmveth", "gve"];
 
@@ -69,7 +71,8 @@ fn bond(files: &HostSnapshot, folder: &str, depth: usize) -> Option<Link> {
 fn port_rate(files: &HostSnapshot, folder: &str) -> Option<u64> {
     let megabits: i32 = snapshot::number(files, &format!("{folder}/speed"))?;
     let in_software = files.links.get(folder).is_some_and(|target| target.contains("/virtual/"));
-    let made_up = in_software && SOFTWARE_MEGABITS.contains(&megabits);
+    let is_tunnel = ["/tun", "/tap", "/vnet"].iter().any(|name| folder.contains(name));
+    let made_up = in_software && (megabits == SOFTWARE_MEGABITS || (is_tunnel && megabits == OLD_TUNNEL_MEGABITS));
     // An unknown rate is -1, which old drivers print as 65535.
     let known = megabits > 0 && megabits != i32::from(u16::MAX);
     (known && !made_up && !has_virtual_driver(files, folder)).then(|| u64::from(megabits.unsigned_abs()) * 1_000_000)

@@ -1,10 +1,11 @@
 //! A server that is pushed too hard: it refuses, or it slows down.
 
 use super::{Case, Check, blame, network};
+use crate::analysis::curve::COLLAPSE_LOSS;
 use crate::analysis::ladder::Ladder;
 use crate::analysis::steadiness::Fall;
 use crate::analysis::visit::Visit;
-use crate::analysis::{Cause, Estimate, Limit};
+use crate::analysis::{Cause, Confidence, Estimate, Limit};
 use crate::units::{millis, percent, rate};
 
 /// Fewer refusals than this may be one file's delegation or recall.
@@ -78,6 +79,9 @@ pub fn collapse(case: &Case) -> Check {
     evidence.extend(network::push_back(ladder));
     let mut diagnosis = blame(Limit::ServerThrottle, Some(Cause::Collapse), summary, evidence);
     diagnosis.collapse = curve.collapse;
+    if fallen.throughput() > (1.0 - 2.0 * COLLAPSE_LOSS) * peak.throughput() {
+        diagnosis.confidence = Confidence::Medium;
+    }
     diagnosis.unknown.push(WHO_COUNTS.into());
     Check::Blames(diagnosis)
 }

@@ -48,6 +48,11 @@ class Case:
             return None
         return Sweep(self.test, self.folder, json.loads((self.folder / "result.json").read_text()))
 
+    def was_disturbed(self) -> bool:
+        """Whether the sweep declined to judge, as it must when the host starves the guest. No wrong verdict counts."""
+        sweep = self.sweep()
+        return sweep is not None and sweep.limit in ("inconclusive", "client_cpu") and bool(sweep.faults())
+
     def faults(self) -> list[str]:
         if status := int((self.folder / "lab-status").read_text()):
             log = self.folder / "lab.log"

@@ -36,7 +36,7 @@ def main() -> int:
             case.analyse_again(arguments.binary)
         elif time.monotonic() < deadline:
             machine.saved(case.kernel)
-            case.run(arguments.binary)
+            _run(case, arguments.binary, arguments.retries)
         else:
             continue
         judged.append(case)
@@ -47,6 +47,15 @@ def main() -> int:
     left = len(cases) - len(judged)
     print(f"{len(judged) - failed} passed, {failed} failed" + (f", {left} not run" if left else ""))
     return 1 if failed or not judged else 0
+
+
+def _run(case: Case, binary: Path, retries: int) -> None:
+    case.run(binary)
+    for _ in range(retries):
+        if not case.was_disturbed():
+            return
+        print(f"     {case.kernel:4} {case.test.name}: the guest was held up, and the sweep said so; again", flush=True)
+        case.run(binary)
 
 
 def _parse() -> argparse.Namespace:
@@ -62,6 +71,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--resume", action="store_true", help="judge what is kept, and run only the rest")
     parser.add_argument("--again", action="store_true", help="judge what is kept, and run nothing")
     parser.add_argument("--for", dest="seconds", type=float, default=math.inf, help="start no guest after this long")
+    parser.add_argument("--retries", type=int, default=0, metavar="N", help="for a sweep that a busy host disturbed")
     parser.add_argument("--accuracy", action="store_true", help="end with the confusion matrix, errors and times")
     parser.add_argument("--list", action="store_true", help="only list what would run")
     return parser.parse_args()
