@@ -48,5 +48,8 @@ pub fn run(args: Args) -> Result<Exit> {
     } else {
         output::print(terminal::inspect::render(&inspection, output::style()))?;
     }
-    Ok(args.gates.judge(None, &inspection.findings))
+    let exit = args.gates.judge(None, &inspection.findings);
+    // Freeing thousands of mounts one by one would only delay the exit.
+    std::mem::forget(inspection);
+    Ok(exit)
 }

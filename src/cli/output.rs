@@ -39,6 +39,9 @@ pub fn print_json(result: &impl Serialize) -> Result<()> {
 
 pub fn json(result: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(result)?;
+    if json.is_ascii() && !json.contains('\x7f') {
+        return Ok(json + "\n");
+    }
     // JSON allows C1 and direction controls unescaped, and a terminal would act on them.
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {

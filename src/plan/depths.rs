@@ -27,7 +27,11 @@ impl Search<'_> {
         let Some(last) = self.ladder.visits.last() else { return Some((1, StepRole::Ladder)) };
         // A server that refuses has given its answer, and going back would only disturb it again.
         let refuses = verdict::first_refusing(self.ladder).is_some();
-        if refuses || self.has_drifted() || last.engine.errors > 0 || (self.ladder.mount.is_some() && last.window.is_none()) {
+        if refuses
+            || self.has_drifted()
+            || last.engine.errors > 0
+            || (self.ladder.mount.is_some() && last.window.is_none())
+        {
             return None;
         }
         let cpu_decides =
@@ -49,7 +53,10 @@ impl Search<'_> {
 
     /// Once the reference depth has moved for good, more steps would only spend more of any burst credits.
     fn has_drifted(&self) -> bool {
-        self.ladder.rungs.first().is_some_and(|first| first.visits.len() >= 3 && steadiness::drift(self.ladder, first).is_some())
+        self.ladder
+            .rungs
+            .first()
+            .is_some_and(|first| first.visits.len() >= 3 && steadiness::drift(self.ladder, first).is_some())
     }
 
     fn deeper(&self) -> Option<u32> {

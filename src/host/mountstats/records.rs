@@ -44,7 +44,16 @@ impl<'a> Record<'a> {
     ///
     /// A wrap may fall between two numbers or inside one. Only the right reading has a count in `expected`.
     pub fn numbers(&self, skip: usize, expected: &[usize]) -> Option<Vec<u64>> {
-        let read = |text: &str| text.split_whitespace().skip(skip).map(|word| word.parse().ok()).collect();
+        let read = |text: &str| {
+            let mut numbers = Vec::with_capacity(expected.first().copied().unwrap_or(0));
+            let add = |word: &str| word.parse().ok().map(|number| numbers.push(number));
+            // Only a pasted capture has other spaces, and looking for them is the slower way.
+            match text.is_ascii() {
+                true => text.split_ascii_whitespace().skip(skip).try_for_each(add),
+                false => text.split_whitespace().skip(skip).try_for_each(add),
+            }?;
+            Some(numbers)
+        };
         if self.continuations.is_empty() {
             return read(self.first);
         }

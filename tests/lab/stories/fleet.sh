@@ -8,8 +8,8 @@ for client in 1 2 3 4; do
 done
 
 mkdir /out/runs
-# Four unoptimised binaries take this long to start on an emulated CPU.
-start=$(($(date +%s) + 35))
+# Four binaries must all have started by then, on an emulated CPU.
+start=$(($(date +%s) + 20))
 sweeps=()
 for client in 1 2 3 4; do
   in_client "$client" nfstune sweep "$MNT" --block 4k --depths 1,2,4,8,16,32 --step-time 4s --start-at "@$start" \
