@@ -3,6 +3,7 @@
 use super::blame;
 use super::case::Case;
 use super::queues::{SWEEP_NEXT, UNLOADED};
+use crate::analysis::gate::UNCAPPED_SLOTS;
 use crate::analysis::job::Access;
 use crate::analysis::job::summary::calls;
 use crate::analysis::job::work::kind_of;
@@ -92,6 +93,7 @@ pub fn application(case: &Case) -> Option<Diagnosis> {
     let kept = format!("The job is the limit: it keeps {} {noun} in flight", figure(depth));
     let summary = match (case.sweep.and_then(|sweep| sweep.sufficient_depth), case.client_allows()) {
         (Some(enough), _) => format!("{kept}, where the mount could take {}.", whole(enough)),
+        (None, Some(most)) if most >= f64::from(UNCAPPED_SLOTS) => format!("{kept}, where the client sets no cap."),
         (None, Some(most)) => format!("{kept}, where the client would let up to {} through.", whole(most)),
         (None, None) => format!("{kept}, and none has to queue."),
     };
