@@ -12,7 +12,7 @@ PACKAGES = (
 ).split()
 # Busybox stands in for every other command.
 PROGRAMS = (
-    "bash timeout date dd stat setpriv unshare nsenter flock findmnt mount umount kmod ip tc ss rdma "
+    "bash timeout date dd stat setpriv unshare nsenter flock findmnt mount umount kmod ip tc ss rdma mountpoint "
     "mount.nfs rpcbind exportfs rpc.mountd rpc.nfsd fio jq patch strace"
 ).split()
 LINKS = {"sbin": "bin", "usr/bin": "../bin", "usr/sbin": "../bin", "bin/mount.nfs4": "mount.nfs"}
