@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # The lab itself: fio gets what each limit gives by construction, within 10%.
 
-# expect_iops IOPS DEPTH
+# expect_iops IOPS DEPTH [SECONDS]
 expect_iops() {
   local found
-  found=$(fio_iops "$2" --runtime=5)
+  found=$(fio_iops "$2" --runtime="${3:-5}")
   echo "depth $2: $found reads/s, by construction $1"
   ((found * 10 >= $1 * 9 && found * 10 <= $1 * 11)) || fail "fio got $found reads/s"
 }
@@ -37,4 +37,5 @@ lab_reset
 rdma_start 16
 wire_netem delay 320ms
 nfs_mount 3 rdma
-expect_iops 50 32
+# On this wire, fio loses most of a second at its start and end, so the run must be longer.
+expect_iops 50 32 16
