@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::gates::{FEWEST_SLOTS, Gates, MOST_SESSION_SLOTS, MOST_SLOTS};
+use super::gates::{FEWEST_SLOTS, Gates, MOST_SESSION_SLOTS};
 use super::levers::{Levers, Room};
 use super::setting::Setting;
 use super::subject::Subject;
 use super::{Allowance, Basis, guard};
 use crate::analysis::Limit;
+use crate::analysis::gate::UNCAPPED_SLOTS;
 
 #[derive(Clone, Debug)]
 pub struct Proposal {
@@ -130,7 +131,7 @@ impl<'a> Draft<'a> {
             _ => return,
         };
         let value = bound.map_or(asked, |bound| asked.min(bound));
-        let slots_by_default = (setting == Setting::TcpSlots).then_some(MOST_SLOTS.into());
+        let slots_by_default = (setting == Setting::TcpSlots).then_some(UNCAPPED_SLOTS.into());
         // Under a throttle, taking back an earlier rule's cap counts as raising it.
         let capped = self.value(setting).filter(|_| self.subject.is_throttled()).map(u64::from);
         let current = capped.or(self.current(setting).into_iter().flatten().next()).or(slots_by_default);
@@ -160,7 +161,7 @@ impl<'a> Draft<'a> {
 
     fn widen(&mut self, goal: u32, like: &Proposal) {
         let (Some(slot_setting), Some(mount)) = (self.now.slot_setting, self.subject.mount) else { return };
-        let now = Levers { connections: self.now.connections, slots: self.now.slots().unwrap_or(MOST_SLOTS) };
+        let now = Levers { connections: self.now.connections, slots: self.now.slots().unwrap_or(UNCAPPED_SLOTS) };
         let kernel_slots = slot_setting.range().map(|range| *range.end() as u32);
         let room = Room {
             most_connections: self.most_connections(),
@@ -186,7 +187,7 @@ impl<'a> Draft<'a> {
             _ if gates.most_in_all() <= goal.into() => {}
             Some(setting) if !gates.has_session => {
                 let bounds = [gates.live_slots, gates.next_slots, self.allowance.slots_per_connection];
-                let slots = bounds.into_iter().flatten().min().unwrap_or(MOST_SLOTS);
+                let slots = bounds.into_iter().flatten().min().unwrap_or(UNCAPPED_SLOTS);
                 let fewest = setting.range().map_or(FEWEST_SLOTS, |range| *range.start() as u32);
                 let narrower = Levers { connections: gates.connections, slots }.narrowed(goal, fewest);
                 // A configured nconnect that the kernel ignored so far would multiply the cap at the next mount.

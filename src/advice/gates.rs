@@ -2,11 +2,11 @@
 
 use super::rules::Limits;
 use super::setting::Setting;
+use crate::analysis::gate::UNCAPPED_SLOTS;
 use crate::analysis::{Diagnosis, Limit};
 use crate::host::{Host, Mount};
 
 pub const FEWEST_SLOTS: u32 = 2;
-pub const MOST_SLOTS: u32 = 65536;
 /// Also the size of v4.0's fixed table.
 pub const MOST_SESSION_SLOTS: u32 = 1024;
 const DEFAULT_SESSION_SLOTS: u32 = 64;
@@ -72,7 +72,8 @@ impl Gates {
 
     /// The most requests that the settings let out, now or after a new mount. What is unknown is at its default.
     pub fn most_in_all(&self) -> u64 {
-        let slots = u64::from(self.live_slots.max(self.next_slots).unwrap_or(MOST_SLOTS)) * u64::from(self.connections);
+        let slots =
+            u64::from(self.live_slots.max(self.next_slots).unwrap_or(UNCAPPED_SLOTS)) * u64::from(self.connections);
         if self.has_session { slots.min(self.session_slots.unwrap_or(DEFAULT_SESSION_SLOTS).into()) } else { slots }
     }
 

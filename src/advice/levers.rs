@@ -1,6 +1,7 @@
 //! Chooses connections and slots for a number of requests in flight.
 
-use super::gates::{FEWEST_SLOTS, MOST_SLOTS};
+use super::gates::FEWEST_SLOTS;
+use crate::analysis::gate::UNCAPPED_SLOTS;
 
 /// A smaller change is taken if it comes this close to the best.
 const NEAR_ENOUGH: f64 = 0.9;
@@ -27,7 +28,7 @@ impl Levers {
 
     /// The smallest change that comes near `goal` without passing it.
     pub fn widened(self, goal: u32, room: Room) -> Self {
-        let most_slots = room.most_slots.unwrap_or(MOST_SLOTS);
+        let most_slots = room.most_slots.unwrap_or(UNCAPPED_SLOTS);
         let candidates: Vec<Self> = (self.connections.min(room.most_connections)..=room.most_connections)
             .flat_map(|connections| {
                 [self.slots, most_slots.min(goal / connections)].map(|slots| Self { connections, slots })

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, ensure};
 
 use super::Scope;
-use super::gates::{FEWEST_SLOTS, MOST_SESSION_SLOTS, MOST_SLOTS};
+use super::gates::{FEWEST_SLOTS, MOST_SESSION_SLOTS};
+use crate::analysis::gate::UNCAPPED_SLOTS;
 use crate::{text, units};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,7 +101,7 @@ impl Setting {
         Some(match self {
             Self::RequestsInFlight => 1..=u32::MAX.into(),
             Self::Nconnect => 1..=64,
-            Self::TcpSlots | Self::TcpSlotFloor | Self::UdpSlots => FEWEST_SLOTS.into()..=MOST_SLOTS.into(),
+            Self::TcpSlots | Self::TcpSlotFloor | Self::UdpSlots => FEWEST_SLOTS.into()..=UNCAPPED_SLOTS.into(),
             Self::RdmaSlots => 4..=16384,
             Self::SessionSlots => 1..=MOST_SESSION_SLOTS.into(),
             Self::Rsize => units::KIB..=units::MIB,

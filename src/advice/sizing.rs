@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Basis;
-use super::gates::{FEWEST_SLOTS, Gates, MOST_SESSION_SLOTS, MOST_SLOTS};
+use super::gates::{FEWEST_SLOTS, Gates, MOST_SESSION_SLOTS};
 use super::subject::Subject;
+use crate::analysis::gate::UNCAPPED_SLOTS;
 use crate::analysis::{Cause, Limit, Operation};
 
 /// Counts of NFS requests, unless the name says otherwise.
@@ -150,7 +151,7 @@ fn most_requests(subject: &Subject) -> Option<u64> {
     let granted = subject.diagnosis().filter(|diagnosis| diagnosis.cause == Some(Cause::ServerGrant));
     let bounds = [
         allowance.requests_in_flight,
-        Some(allowance.slots_per_connection.unwrap_or(MOST_SLOTS).saturating_mul(connections)),
+        Some(allowance.slots_per_connection.unwrap_or(UNCAPPED_SLOTS).saturating_mul(connections)),
         gates.has_session.then(|| allowance.session_slots.unwrap_or(MOST_SESSION_SLOTS)),
         granted.and_then(|diagnosis| Some(diagnosis.ceiling?.value)),
     ];

@@ -3,6 +3,7 @@
 use super::{Fact, flag, number, text};
 use crate::advice::setting::Setting;
 use crate::advice::subject::Subject;
+use crate::analysis::gate::UNCAPPED_SLOTS;
 use crate::host::config::Configured;
 
 pub const FACTS: &[Fact] = &[
@@ -11,7 +12,9 @@ pub const FACTS: &[Fact] = &[
     }),
     text("configured_nconnect_at", "Its file and line", |s| Some(s.configured_option("nconnect")?.origin.to_string())),
     number("configured_rsize", "The `rsize` there", |s| figure(&s.configured_option("rsize")?)),
-    number("boot_slots", "`tcp_max_slot_table_entries` after a reboot", |s| at_boot(s, Setting::TcpSlots, 65536.0)),
+    number("boot_slots", "`tcp_max_slot_table_entries` after a reboot", |s| {
+        at_boot(s, Setting::TcpSlots, UNCAPPED_SLOTS.into())
+    }),
     number("boot_session_slots", "`max_session_slots` after a reboot", |s| at_boot(s, Setting::SessionSlots, 64.0)),
     number("dead_sysctl_slots", "A slot maximum in sysctl.d that runs before sunrpc loads, and so is lost", |s| {
         figure(dead_sysctl(s)?)
