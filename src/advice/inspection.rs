@@ -1,6 +1,8 @@
 //! A host at rest, with all that is derived from it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io;
 
 use anyhow::Result;
 
@@ -31,11 +33,17 @@ pub struct MountInspection {
 }
 
 impl Inspection {
-    /// Inspects the mounts at these places in `host.mounts`.
-    pub fn of(host: Host, mut places: Vec<usize>, adviser: &Adviser) -> Result<Self> {
+    /// Inspects the mounts at these places in `host.mounts`. `unread` is the configuration that `host` lacks.
+    pub fn of(
+        host: Host,
+        mut places: Vec<usize>,
+        unread: &BTreeMap<String, io::Error>,
+        adviser: &Adviser,
+    ) -> Result<Self> {
         places.retain(|place| *place < host.mounts.len());
         let mut findings = adviser.inspect_host(&host);
         findings.extend((places.len() > MOST_EXAMINED).then(|| too_many(places.len())));
+        findings.extend(unread.iter().map(|(path, error)| not_read(path, error)));
         let mut examined = Vec::new();
         for mount in places.iter().take(MOST_EXAMINED).map(|place| &host.mounts[*place]) {
             let (found, advice) = adviser.inspect(&host, mount)?;
@@ -65,6 +73,17 @@ fn too_many(mounts: usize) -> Finding {
         message: format!(
             "Only the first {MOST_EXAMINED} of {mounts} mounts were examined. Name a mount, or split the capture."
         ),
+        mount_point: None,
+        source: None,
+    }
+}
+
+fn not_read(path: &str, error: &io::Error) -> Finding {
+    Finding {
+        id: "file-not-read".into(),
+        // A file that only root may read is no fault of the node.
+        severity: if error.kind() == io::ErrorKind::InvalidData { Severity::Warning } else { Severity::Info },
+        message: format!("What {path} configures is left out: {error}."),
         mount_point: None,
         source: None,
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::advice::{Adviser, Inspection};
 use crate::host::mountstats::{self, MOST_MOUNTS};
-use crate::host::{Host, Mount, Source, paths};
+use crate::host::{Host, Mount, Source, config, paths};
 use crate::run::{HostSnapshot, store};
 use crate::{files, text, units};
 
@@ -31,7 +31,12 @@ pub fn inspect(request: &Request, adviser: &Adviser) -> Result<Inspection> {
         Some(name) => choose(&host, name, request.from.is_none() && request.pid.is_none())?,
         None => (0..host.mounts.len()).collect(),
     };
-    Inspection::of(host, places, adviser)
+    let source = match &request.from {
+        Some(path) => Source::of_copy(path, request.pid),
+        None => Some(Source::this_node()),
+    };
+    let unread = source.map(|source| config::unread(&source.root)).unwrap_or_default();
+    Inspection::of(host, places, &unread, adviser)
 }
 
 fn live_host(pid: Option<u32>) -> Result<Host> {

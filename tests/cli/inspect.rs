@@ -167,3 +167,17 @@ fn hundreds_of_mounts_fit_a_page_and_their_names_move_no_cursor() {
     assert!(page.starts_with("300 NFS mounts") && page.lines().count() < 100, "{page}");
     assert!(!page.contains('\u{1b}') && page.contains(r"/m0\u{1b}[2J\n"), "{page}");
 }
+
+#[test]
+fn an_fstab_that_the_system_cannot_read_is_named() {
+    let root = copied_root(|path| Some(path.into()));
+    let unread = |fstab: &str| {
+        write(root.path(), "etc/fstab", fstab);
+        let result = inspect_from(root.path());
+        result["findings"].as_array().unwrap().iter().find(|found| found["id"] == "file-not-read").cloned()
+    };
+    let found = unread("# data\r10.0.0.1:/srv /mnt/second nfs nconnect=4 0 0\r").unwrap();
+    assert_eq!(found["severity"], "warning");
+    assert!(found["message"].as_str().unwrap().contains("/etc/fstab configures is left out: its lines end in CR"));
+    assert_eq!(unread("# data\r\n10.0.0.1:/srv /mnt/second nfs nconnect=4 0 0\r\n"), None);
+}

@@ -41,7 +41,7 @@ impl Disk {
         Self { root, network_mounts, bytes_left, contents: RefCell::default(), failures: RefCell::default() }
     }
 
-    /// The files that exist and could not be read, with the reason.
+    /// The files that exist and could not be read, with the reason: `InvalidData` where the system cannot either.
     pub fn take_failures(&self) -> BTreeMap<String, io::Error> {
         self.failures.take()
     }
@@ -92,13 +92,23 @@ impl Disk {
             let (each, all) = (units::size(MAX_FILE_BYTES), units::size(MAX_TOTAL_BYTES));
             return Err(io::Error::other(format!("it passes the limit of {each} for a file, or {all} for all")));
         }
-        if matches!(
-            bytes[..],
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..]
-        ) {
-            return Err(io::Error::other("it is UTF-16, which the system cannot read either; save it as UTF-8"));
+        match why_garbled(&bytes) {
+            Some(why) => Err(io::Error::new(ErrorKind::InvalidData, why)),
+            None => Ok(bytes),
         }
-        Ok(bytes)
+    }
+}
+
+/// Reading such a file as it was meant would promise settings that no mount or boot gets.
+fn why_garbled(bytes: &[u8]) -> Option<&'static str> {
+    match bytes.trim_ascii_end() {
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] => {
+            Some("it is UTF-16, which the system cannot read either; save it as UTF-8")
+        }
+        text if text.contains(&b'\r') && !text.contains(&b'\n') => {
+            Some("its lines end in CR alone, which the system cannot read either; save it with LF line endings")
+        }
+        _ => None,
     }
 }
 

@@ -12,8 +12,9 @@ pub mod scan;
 mod systemd;
 mod tree;
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::{fmt, io};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -118,6 +119,13 @@ pub fn server_of(export: &str) -> &str {
 /// Saved runs go to vendors, and the rest of an fstab can hold passwords.
 pub fn capture(root: &Path, snapshot: &mut HostSnapshot) {
     snapshot.files.extend(excerpts(&Disk::new(root)));
+}
+
+/// The files under `root` that bear on [`Config`] and could not be read, with the reason.
+pub fn unread(root: &Path) -> BTreeMap<String, io::Error> {
+    let disk = Disk::new(root);
+    Config::load(&disk);
+    disk.take_failures()
 }
 
 /// The parts of each file that [`Config`] is made from, by path.
