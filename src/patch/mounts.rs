@@ -67,14 +67,11 @@ fn survives_reboot(definition: &Definition) -> bool {
 /// Mounts share connections unless they differ in version, transport or port. One that leaves these open may.
 fn may_share(request: &Request, other: &Definition) -> bool {
     let (live, options) = (&request.mount, other.options());
-    let major = options.value("vers").or(options.value("nfsvers")).or((other.fs_type == "nfs4").then_some("4"));
-    let version = major.map(|major| options.value("minorversion").map_or(major.into(), |minor| format!("4.{minor}")));
-    let transport = options.value("proto").or(["tcp", "udp", "rdma"].into_iter().find(|flag| options.has(flag)));
     let agree =
         |asked: Option<&str>, live: Option<&str>| asked.zip(live).is_none_or(|(asked, live)| live.starts_with(asked));
     let ports = options.number("port").filter(|port| *port != 0).zip(live.server_port());
-    agree(version.as_deref(), live.version.as_deref())
-        && agree(transport.map(|name| name.trim_end_matches('6')), live.transport.as_deref())
+    agree(other.version().as_deref(), live.version.as_deref())
+        && agree(other.transport().as_deref(), live.transport.as_deref())
         && ports.is_none_or(|(asked, live)| asked == u64::from(live))
 }
 
@@ -116,6 +113,10 @@ pub fn notes(request: &Request, config: &Config, mounts: &Mounts) -> Vec<String>
             notes.push(format!(
                 "{origin} mounts {export}, and the run measured {}: check that the advice fits.",
                 request.mount.export
+            ));
+        } else if !may_share(request, definition) {
+            notes.push(format!(
+                "{origin} asks for another version, transport or port than the run measured: check that the advice fits."
             ));
         }
         if origin.file.contains("/lib/systemd/") {

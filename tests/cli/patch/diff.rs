@@ -183,3 +183,10 @@ fn the_storage_class_must_be_recreated_and_the_node_set_apart() {
     );
     assert_eq!(yaml.matches(r#"mountOptions: - "hard" - "nconnect=4""#).count(), 2);
 }
+
+#[test]
+fn a_definition_with_another_version_than_the_measured_one_is_pointed_out() {
+    let said = |fstab| notes(&request(vec![nconnect()]), &node(&[("/etc/fstab", fstab)]));
+    assert!(said("nas:/data /data nfs vers=4.1\n").contains("/etc/fstab:1 asks for another version"));
+    assert_eq!(said("nas:/data /data nfs vers=3,proto=tcp6\n"), "");
+}
