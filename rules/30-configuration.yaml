@@ -28,6 +28,46 @@ rules:
       {{ 'connection' if connections == 1 else 'connections' }}. Unmount {{ sharing_mounts }}, and mount again.
     source: Linux, fs/nfs/client.c
 
+  - id: nconnect-lost-at-reboot
+    severity: warning
+    when: nconnect > 1 and defined_at and not sharer_has_nconnect
+    unless: configured_nconnect
+    message: The mount has nconnect={{ nconnect }}, and {{ defined_at }} does not ask for it, so the next mount or reboot loses it.
+    source: nfs(5)
+
+  - id: nconnect-by-order
+    severity: info
+    when: nconnect > 1 and defined_at and sharer_has_nconnect
+    unless: configured_nconnect
+    message: >-
+      The mount has nconnect={{ nconnect }} from another mount of its server, and {{ defined_at }} does not ask for it. If
+      this one comes first after a reboot, all of them get one connection.
+    source: Linux, fs/nfs/client.c
+
+  - id: options-differ
+    severity: warning
+    when: differing_options
+    message: "{{ defined_at }} asks for {{ differing_options }}, which is not in force, so the next mount or reboot changes the mount."
+    source: nfs(5)
+
+  - id: option-unsupported
+    severity: warning
+    scope: host
+    when: unsupported_options
+    message: >-
+      {{ unsupported_options }}. This is Linux {{ kernel }}, and no mount has it in force. A kernel that does not support an
+      option refuses the mount, or with `sloppy` ignores the option.
+    source: nfs(5)
+
+  - id: slot-setting-unknown
+    severity: warning
+    scope: host
+    when: unknown_slot_setting
+    message: >-
+      The kernel has no setting {{ unknown_slot_setting }}, so that line does nothing. In modprobe.d, write `options sunrpc
+      tcp_max_slot_table_entries=N` or `options nfs max_session_slots=N`; sunrpc.rdma_slot_table_entries is a sysctl only.
+    source: modprobe.d(5)
+
   - id: nconnect-unsupported
     severity: warning
     when: configured_nconnect > 1 and (not kernel_has_nconnect or transport == 'udp')
@@ -87,6 +127,14 @@ rules:
       nfs.max_session_slots is {{ max_session_slots }} now, and by the files found here will be {{ boot_session_slots }}
       after a reboot. The place to set it is a module option in modprobe.d.
     source: modprobe.d(5)
+
+  - id: rdma-slots-lost-at-reboot
+    severity: warning
+    when: transport == 'rdma' and next_slots != boot_rdma_slots
+    message: >-
+      sunrpc.rdma_slot_table_entries is {{ next_slots }} now, and by the files found here will be {{ boot_rdma_slots }} after a
+      reboot. It needs a line in sysctl.d, and rpcrdma in modules-load.d.
+    source: sysctl.d(5)
 
   # The kernel keeps whole pages, of up to 64 KiB.
   - id: read-ahead-differs

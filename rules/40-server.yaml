@@ -22,6 +22,16 @@ rules:
       {{ profile_name }} can have a burst allowance. A sweep spends it, and may measure the burst rate instead of the
       baseline; --max-bytes bounds the cost.
 
+  - id: server-protocol
+    severity: warning
+    when: >-
+      profile_standing == 'chosen'
+      and (profile == 'aws-efs' and (kerberos or version not in ['4.0', '4.1'])
+        or profile == 'azure-files' and (kerberos or version != '4.1'))
+    message: >-
+      {{ profile_name }} does not support this mount's version or security: it takes NFSv4.1 with sec=sys. Check the options,
+      and that --server names the right server.
+
   - id: server-nconnect-limit
     severity: warning
     when: connections > server_nconnect

@@ -1,5 +1,6 @@
 //! The gates of one mount: its connections, their RPC slots, and its session.
 
+use super::kernel::{MULTIPATH_OPTIONS, release_has_nconnect};
 use super::rules::Limits;
 use super::setting::Setting;
 use crate::analysis::gate::UNCAPPED_SLOTS;
@@ -54,7 +55,7 @@ impl Gates {
                 .filter(|_| stats.has_sessions()),
             kernel_has_nconnect: kernel_has_nconnect(host, mount),
             multipath_driver: connections > MOST_CONNECTIONS
-                || ["remoteports", "localports"].iter().any(|name| stats.options.has(name)),
+                || MULTIPATH_OPTIONS.iter().any(|name| stats.options.has(name)),
         }
     }
 
@@ -94,32 +95,4 @@ fn kernel_has_nconnect(host: &Host, mount: &Mount) -> Option<bool> {
     // The per-op error column came with the same release.
     let by_counters = || mount.stats.operations.values().any(|op| op.errors.is_some()).then_some(true);
     host.kernel.as_deref().and_then(release_has_nconnect).or_else(by_counters)
-}
-
-/// It came with 5.3, and Red Hat added it to 4.18.0-240 (8.3).
-fn release_has_nconnect(release: &str) -> Option<bool> {
-    let mut numbers = release.trim().split(['.', '-', '+']).map(|part| part.parse::<u32>().ok());
-    let version = (numbers.next()??, numbers.next()??);
-    let backported = version == (4, 18) && release.contains(".el8") && numbers.nth(1).flatten() >= Some(240);
-    Some(version >= (5, 3) || backported)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn nconnect_is_known_by_release_and_by_backport() {
-        let cases = [
-            ("6.12.9+bpo-amd64", Some(true)),
-            ("5.3.0", Some(true)),
-            ("4.18.0-553.el8_10.x86_64", Some(true)),
-            ("4.18.0-147.el8.x86_64", Some(false)),
-            ("3.10.0-1160.el7.x86_64", Some(false)),
-            ("unknown", None),
-        ];
-        for (release, expected) in cases {
-            assert_eq!(release_has_nconnect(release), expected, "{release}");
-        }
-    }
 }

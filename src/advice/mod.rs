@@ -10,6 +10,7 @@ mod fleet;
 mod gates;
 mod guard;
 mod inspection;
+mod kernel;
 mod language;
 mod levers;
 mod outcome;

@@ -111,7 +111,8 @@ impl Node {
 
     pub fn inspect(&self) -> Said {
         let (mut findings, advice) = self.adviser().inspect(&self.host, &self.mount).unwrap();
-        findings.extend(self.adviser().inspect_host(&self.host));
+        let with_mount = Host { mounts: vec![self.mount.clone()], ..self.host.clone() };
+        findings.extend(self.adviser().inspect_host(&with_mount));
         Said { findings, advice }
     }
 

@@ -1,5 +1,6 @@
 //! The built-in rules, from a mount and a verdict to findings and changes.
 
+mod configuration;
 mod field_cases;
 mod harm;
 mod sizing;

@@ -11,6 +11,11 @@ pub const KERNEL_COMMAND_LINE: &str = "/proc/cmdline";
 
 /// Each of these loads `sunrpc`.
 const MODULES: [&str; 7] = ["sunrpc", "nfs", "nfsv3", "nfsv4", "nfsd", "lockd", "rpcrdma"];
+/// The slot settings that are both a module parameter and a sysctl.
+const SOCKET_SLOTS: [&str; 3] =
+    ["sunrpc.tcp_slot_table_entries", "sunrpc.tcp_max_slot_table_entries", "sunrpc.udp_slot_table_entries"];
+const OTHER_SLOT_PARAMETERS: [&str; 2] = ["nfs.max_session_slots", "nfs.max_session_cb_slots"];
+const OTHER_SLOT_SYSCTLS: [&str; 1] = ["sunrpc.rdma_slot_table_entries"];
 
 /// Settings are named as in `sunrpc.tcp_max_slot_table_entries`.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +30,8 @@ pub struct Modules {
     pub loaded_early: Option<Origin>,
     /// The line that makes the initramfs load sunrpc, which then reads its own copy of modprobe.d.
     pub loaded_by_initramfs: Option<Origin>,
+    /// The first slot setting that is misspelt, or set where the kernel does not offer it.
+    pub misnamed: Option<(String, Origin)>,
 }
 
 impl Modules {
@@ -125,7 +132,11 @@ impl Modules {
     fn add_option(&mut self, file: &File, line: &Line, prefix: &str, word: &Span) {
         if let Some((name, value)) = scan::assignment(&file.bytes, word.clone()) {
             let setting = format!("{prefix}{}", file.text(&name).replace('-', "_"));
-            self.options.entry(setting).or_default().push(file.configured(line, value));
+            if is_misnamed(&setting, &OTHER_SLOT_PARAMETERS) {
+                self.misnamed.get_or_insert((setting, file.origin(line)));
+            } else {
+                self.options.entry(setting).or_default().push(file.configured(line, value));
+            }
         }
     }
 
@@ -133,13 +144,21 @@ impl Modules {
         for line in file.lines(Joining::Never) {
             let Some((name, value)) = scan::assignment(&file.bytes, line.span.clone()) else { continue };
             let setting = file.text(&name).trim_start_matches(['-', '/']).replace('/', ".");
-            if setting.starts_with("sunrpc.") {
+            if is_misnamed(&setting, &OTHER_SLOT_SYSCTLS) {
+                file.keep(&line.span);
+                self.misnamed.get_or_insert((setting, file.origin(&line)));
+            } else if setting.starts_with("sunrpc.") {
                 file.keep(&line.span);
                 let number = scan::words(&file.bytes, value.clone(), Quoting::None).into_iter().next();
                 self.sysctls.entry(setting).or_default().push(file.configured(&line, number.unwrap_or(value)));
             }
         }
     }
+}
+
+fn is_misnamed(setting: &str, others: &[&str]) -> bool {
+    let is_about_slots = setting.contains("slot_table") || setting.contains("session_slot");
+    is_about_slots && !SOCKET_SLOTS.contains(&setting) && !others.contains(&setting)
 }
 
 fn first_line(files: &[Rc<File>], matches: impl Fn(&str) -> bool) -> Option<Origin> {
