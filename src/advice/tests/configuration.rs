@@ -78,3 +78,12 @@ fn a_slot_setting_that_no_kernel_has_is_named() {
         assert!(said.message("slot-setting-unknown").contains(&format!("{name} ({path}:1)")));
     }
 }
+
+#[test]
+fn read_ahead_that_a_udev_command_writes_is_not_called_lost() {
+    let rule = r#"SUBSYSTEM=="bdi", RUN+="/bin/sh -c 'grep -q %k /proc/fs/nfsfs/volumes && echo 8192 > /sys%p/read_ahead_kb'""#;
+    let mut node = Node::new(V3);
+    node.mount.read_ahead_kb = Some(8192);
+    assert_eq!(node.inspect().warnings(), ["read-ahead-lost-at-reboot"]);
+    assert!(node.configured(&[("/etc/udev/rules.d/99-ra.rules", rule)]).inspect().warnings().is_empty());
+}

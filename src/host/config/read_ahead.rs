@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::scan::{Joining, Line};
+use super::scan::{Joining, Line, Span};
 use super::tree::{File, Tree};
 use super::{Configured, Origin, ini};
 
@@ -19,7 +19,7 @@ pub struct ReadAhead {
 
 #[derive(Clone, Debug)]
 pub struct ReadAheadRule {
-    /// `%c` where a program gives the value.
+    /// `%c` where a program gives the value, and empty where a command writes it.
     pub sets: Configured,
     pub runs_nfsrahead: bool,
     /// Whether it tests for NFS. One that does not also hits other file systems.
@@ -59,10 +59,8 @@ impl ReadAhead {
 
 fn rule(file: &File, line: &Line) -> Option<ReadAheadRule> {
     let text = std::str::from_utf8(&file.bytes[line.span.clone()]).ok()?;
-    let (_, after) = text.rsplit_once(ATTRIBUTE)?;
-    let quoted = after.trim_start().trim_start_matches(':').strip_prefix('=')?.trim_start().strip_prefix('"')?;
-    let start = line.span.end - quoted.len();
-    let value = start..start + quoted.find('"')?;
+    let by_command = ["RUN", "nfs", "/read_ahead_kb"].into_iter().all(|part| text.contains(part));
+    let value = assigned(text, line).or(by_command.then_some(line.span.end..line.span.end))?;
     if text.contains("SUBSYSTEM==") && !text.contains("bdi") {
         return None;
     }
@@ -74,4 +72,11 @@ fn rule(file: &File, line: &Line) -> Option<ReadAheadRule> {
     file.keep(&line.span);
     let runs_nfsrahead = text.contains("nfsrahead");
     Some(ReadAheadRule { sets: file.configured(line, value), runs_nfsrahead, matches_nfs_alone })
+}
+
+fn assigned(text: &str, line: &Line) -> Option<Span> {
+    let (_, after) = text.rsplit_once(ATTRIBUTE)?;
+    let quoted = after.trim_start().trim_start_matches(':').strip_prefix('=')?.trim_start().strip_prefix('"')?;
+    let start = line.span.end - quoted.len();
+    Some(start..start + quoted.find('"')?)
 }
