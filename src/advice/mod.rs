@@ -8,6 +8,7 @@ mod changes;
 pub mod facts;
 mod fleet;
 mod gates;
+mod given;
 mod guard;
 mod inspection;
 mod kernel;

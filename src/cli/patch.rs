@@ -40,12 +40,15 @@ pub struct Args {
     /// Print the patch, its notes and its steps as JSON
     #[arg(long)]
     json: bool,
+    /// Write this change in place of the run's own advice, such as a cap from `fleet`; may be repeated
+    #[arg(long, value_name = "SETTING=VALUE")]
+    set: Vec<String>,
     #[command(flatten)]
     advice: AdviceArgs,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let request = workflow::patch::request(&args.run, &args.advice.adviser()?)?;
+    let request = workflow::patch::request(&args.run, args.advice.adviser()?, &args.set)?;
     let direction = if args.revert { Direction::Revert } else { Direction::Apply };
     let (patch, steps) = workflow::patch::patch(&request, &args.root, args.format, direction)?;
     let outcome = PatchOutcome::of(&request, &patch, steps, args.format, direction);

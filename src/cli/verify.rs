@@ -31,12 +31,15 @@ pub struct Args {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Check this change in place of the run's own advice, as given to `patch`; may be repeated
+    #[arg(long, value_name = "SETTING=VALUE")]
+    set: Vec<String>,
     #[command(flatten)]
     advice: AdviceArgs,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let request = workflow::patch::request(&args.run, &args.advice.adviser()?)?;
+    let request = workflow::patch::request(&args.run, args.advice.adviser()?, &args.set)?;
     let verification = workflow::patch::verify(&request, &args.root)?;
     if args.json {
         output::print_json(&Tagged::new("verify", &verification))?;

@@ -14,8 +14,9 @@ use crate::patch::verify::Verification;
 use crate::patch::{self, Direction, Format, Patch, Request};
 use crate::run::store;
 
-pub fn request(run: &Path, adviser: &Adviser) -> Result<Request> {
-    let assessment = adviser.assess(store::open(run)?)?;
+/// `given` holds any `SETTING=VALUE` that stands in for the run's own advice.
+pub fn request(run: &Path, adviser: Adviser, given: &[String]) -> Result<Request> {
+    let assessment = adviser.assess_given(store::open(run)?, given)?;
     ensure!(
         !assessment.run.redacted,
         "{}: the run is redacted, so its mounts have lost their names; use the run that it was made from",

@@ -74,7 +74,7 @@ impl Record {
         let Key { file, setting, .. } = self.entries.keys().next()?;
         Some(format!(
             "{setting} in {file} no longer has the advised value, so it is left alone and {} is kept. \
-             If the patch was made with --server, --clients, --target or --rules, give them again.",
+             If the patch was made with --server, --clients, --target, --rules or --set, give them again.",
             self.path
         ))
     }

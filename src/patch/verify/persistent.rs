@@ -36,7 +36,10 @@ impl Fault {
     }
 
     pub fn check(self, request: &Request) -> Check {
-        let patch = format!("Apply the diff from `nfstune patch {}`", shell_word(&request.run_name));
+        let patch = format!(
+            "Apply the diff from `nfstune patch {}`, with any flags that were given here",
+            shell_word(&request.run_name)
+        );
         Check::no(self.found, if self.patchable { patch } else { self.by_hand })
     }
 }

@@ -37,7 +37,8 @@ pub fn render(outcome: &PatchOutcome, request: &Request, root: &Path, style: Sty
         }
     };
     let verify = format!("nfstune verify {}", shell_word(&request.run_name));
-    let last = (!outcome.revert).then(|| Step::new("Check it, with any advice flags that were given here.", [verify]));
+    let last = (!outcome.revert)
+        .then(|| Step::new("Check it, with any --set and advice flags that were given here.", [verify]));
     steps(&mut page, first.iter().chain(&outcome.steps).chain(&last));
     page.finish()
 }

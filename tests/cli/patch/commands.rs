@@ -8,7 +8,7 @@ use nfstune::host::config::MemoryFiles;
 use nfstune::run::{Run, store};
 use serde_json::Value;
 
-use super::nodes::on_disk;
+use super::nodes::{SLOTS, on_disk};
 use crate::support::{fixture, nfstune, stderr, stdout, tool};
 
 /// Gives advice whatever the recording's verdict.
@@ -94,5 +94,21 @@ fn a_missing_root_and_a_damaged_run_are_named() {
         fs::write(root.path().join("run.json"), "[").unwrap();
         let output = on(root.path(), command, &[]);
         assert!(output.status.code() == Some(2) && stderr(&output).contains("run.json: not a saved run"));
+    }
+}
+
+#[test]
+fn a_given_change_replaces_the_advice_and_passes_the_same_guard() {
+    let root = node_of(&recorded());
+    for command in ["patch", "verify"] {
+        let result = json(&on(root.path(), command, &["--json", "--set", &format!("{SLOTS}=20")]));
+        let changes = result["changes"].as_array().unwrap();
+        assert!(changes.len() == 1 && changes[0]["setting"] == SLOTS && changes[0]["to"] == "20", "{changes:?}");
+    }
+    let cases =
+        [("nconnect=4", "rule it out"), ("nconect=4", "did you mean `nconnect`"), ("nconnect", "SETTING=VALUE")];
+    for (given, said) in cases {
+        let output = on(root.path(), "patch", &["--server", "efs", "--set", given]);
+        assert!(output.status.code() == Some(2) && stderr(&output).contains(said), "{}", stderr(&output));
     }
 }
