@@ -24,6 +24,8 @@ pub struct Request {
     pub explanations: Vec<String>,
     /// The mount that was measured.
     pub mount: MountStats,
+    /// The RPC slots of each of its connections, where the kernel showed them.
+    pub slots: Option<u32>,
     /// Whether the run made that mount itself, so that its mount point means nothing.
     pub private_mount: bool,
     /// Its live options, with the changes made.
@@ -51,6 +53,7 @@ impl Request {
             mount_options: advice.mount_options,
             shared_exports: sharers.map(|sharer| sharer.stats.export.clone()).collect(),
             hostname: analysis.host.hostname,
+            slots: mount.slots_per_connection(),
             mount: mount.stats,
             seen: run.host,
         }

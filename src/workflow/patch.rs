@@ -41,6 +41,7 @@ pub fn patch(request: &Request, root: &Path, format: Format, direction: Directio
     };
     let config = if format == Format::Diff { Config::load(&disk) } else { Config::load(patch::guide(request, &disk)) };
     let steps = steps::make_live(request, &request.changes.iter().collect::<Vec<_>>(), &node, &config, direction);
+    patch.notes.extend(patch::verify::other_slots_at_boot(request, &config).filter(|_| direction == Direction::Apply));
     patch.notes.extend(unread(&disk, root));
     Ok((patch, steps))
 }

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(super) use persistent::boots_with;
+pub use persistent::other_slots_at_boot;
 
 use super::Direction;
 use super::mounts::Mounts;
@@ -100,7 +101,11 @@ pub fn verify(request: &Request, node: &Node, config: &Config, now: Timestamp) -
         mount_point: request.mount_on(&node.host).map(|mount| mount.stats.mount_point.clone()),
         export: request.mount.export.clone(),
         steps: steps::make_live(request, &pending, node, config, Direction::Apply),
-        notes: if changes.is_empty() { request.why_no_change() } else { Vec::new() },
+        notes: if changes.is_empty() {
+            request.why_no_change()
+        } else {
+            Vec::from_iter(other_slots_at_boot(request, config))
+        },
         changes,
     }
 }

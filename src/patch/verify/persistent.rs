@@ -2,10 +2,11 @@
 
 use super::Check;
 use crate::advice::{Change, Scope};
+use crate::analysis::gate::UNCAPPED_SLOTS;
 use crate::host::config::{Config, Configured, Definition, KERNEL_COMMAND_LINE};
 use crate::patch::mounts::{self, Mounts};
 use crate::patch::own_files;
-use crate::patch::request::{Request, assignment};
+use crate::patch::request::{NCONNECT, Request, assignment};
 use crate::text::shell_word;
 
 const TCP_SLOTS: &str = "sunrpc.tcp_max_slot_table_entries";
@@ -57,6 +58,21 @@ pub fn check(request: &Request, change: &Change, config: &Config, mounts: &Mount
 pub fn boots_with(config: &Config, change: &Change) -> bool {
     let is_default = KERNEL_DEFAULTS.contains(&(&change.setting, &change.to));
     config.modules.at_boot(&change.setting).map_or(is_default, |set| set.value == change.to)
+}
+
+/// A count of connections is worked out for the slots that each had in the run, which a reboot may not give.
+pub fn other_slots_at_boot(request: &Request, config: &Config) -> Option<String> {
+    let changes = |setting: &str| request.changes.iter().any(|change| change.setting == setting);
+    let has_slots = request.mount.transport.as_deref() == Some("tcp") && !request.mount.has_sessions();
+    let measured = request.slots.filter(|_| has_slots && changes(NCONNECT) && !changes(TCP_SLOTS))?;
+    let at_boot = |setting: &str| config.modules.at_boot(setting).and_then(Configured::number);
+    let slots = at_boot(TCP_SLOTS).unwrap_or(UNCAPPED_SLOTS.into()).max(at_boot(TCP_SLOT_FLOOR).unwrap_or(0));
+    (slots != u64::from(measured)).then(|| {
+        format!(
+            "The advice assumes {measured} RPC slots on each connection, as in the run, and a reboot gives {slots} here. To \
+             keep them, put `options sunrpc tcp_max_slot_table_entries={measured}` in modprobe.d, and no other value in sysctl.d."
+        )
+    })
 }
 
 fn sets(set: &Configured) -> String {

@@ -114,3 +114,13 @@ fn an_initramfs_that_loads_sunrpc_must_be_rebuilt() {
     assert!(last_step(&[("/etc/initramfs-tools/modules", "nfs\n")]).starts_with("Rebuild the initramfs"));
     assert!(last_step(&[]).contains("needs no rebuilding"));
 }
+
+#[test]
+fn connections_advised_for_other_slots_than_a_reboot_gives_get_a_note() {
+    let mut request = request(vec![nconnect()]);
+    request.slots = Some(32);
+    let notes =
+        |files| verify(&request, &Node::default(), &Config::load(&node(files)), Timestamp::UNIX_EPOCH).notes.join("\n");
+    assert!(notes(&[]).contains("assumes 32 RPC slots on each connection, as in the run, and a reboot gives 65536"));
+    assert_eq!(notes(&[("/etc/modprobe.d/a.conf", "options sunrpc tcp_max_slot_table_entries=32\n")]), "");
+}
