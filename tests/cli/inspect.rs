@@ -181,3 +181,24 @@ fn an_fstab_that_the_system_cannot_read_is_named() {
     assert!(found["message"].as_str().unwrap().contains("/etc/fstab configures is left out: its lines end in CR"));
     assert_eq!(unread("# data\r\n10.0.0.1:/srv /mnt/second nfs nconnect=4 0 0\r\n"), None);
 }
+
+#[test]
+fn a_narrow_terminal_gets_no_wider_line_and_no_broken_figure() {
+    let root = copied_root(|path| Some(path.into()));
+    write(root.path(), "etc/modprobe.d/nfs.conf", "options nfs max_session_slots=180\n");
+    let page = |mount: &[&str]| {
+        stdout(
+            &nfstune().env("COLUMNS", "40").arg("inspect").args(mount).arg("--from").arg(root.path()).output().unwrap(),
+        )
+    };
+    for page in [page(&[]), page(&["/mnt/first"])] {
+        assert!(page.contains("[session-slots-lost-at-reboot]") && page.contains("128"), "{page}");
+        assert!(page.lines().all(|line| line.chars().count() <= 40), "{page}");
+    }
+    let one = nfstune()
+        .env("COLUMNS", "40")
+        .args(["inspect", "--from", "-"])
+        .write_stdin(entry("/data", XPRT, READ))
+        .output();
+    assert!(stdout(&one.unwrap()).lines().any(|line| line.starts_with("READ") && line.ends_with("2.00 ms")));
+}

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use super::{MOST_IN_FULL, some_names};
+use super::{MOST_IN_FULL, labelled, some_names};
 use crate::advice::{Change, Finding, Inspection};
 use crate::report::terminal::Page;
 use crate::text;
@@ -27,7 +27,7 @@ pub fn findings(page: &mut Page, inspection: &Inspection) {
             None => format!("{} [{id}]", same[0].message),
         });
         let rest = mount_points(&unsaid).map(|mounts| format!("Likewise {mounts}. [{id}]"));
-        page.labelled(&text::name_of(severity), said.chain(rest));
+        labelled(page, &text::name_of(severity), said.chain(rest));
     }
 }
 
@@ -43,7 +43,8 @@ pub fn changes(page: &mut Page, inspection: &Inspection) {
     });
     let changes = alike(all, |(_, change)| (&change.setting, &change.from, &change.to));
     page.gap();
-    page.labelled(
+    labelled(
+        page,
         "Change",
         changes.iter().take(MOST_CHANGES).map(|same| change(same[0].1, for_whom(same, names_mounts))),
     );
@@ -59,7 +60,7 @@ pub fn changes(page: &mut Page, inspection: &Inspection) {
         .mounts()
         .flat_map(|(mount, found)| found.advice.notes.iter().map(|note| (mount.stats.mount_point.as_str(), note)));
     let notes = alike(all, |(_, note)| *note);
-    page.labelled("Note", notes.iter().take(MOST_CHANGES).map(|same| for_whom(same, names_mounts) + same[0].1));
+    labelled(page, "Note", notes.iter().take(MOST_CHANGES).map(|same| for_whom(same, names_mounts) + same[0].1));
 }
 
 fn change(change: &Change, mounts: String) -> String {

@@ -16,6 +16,10 @@ const MOST_IN_FULL: usize = 3;
 const MOST_LINES: usize = 50;
 const MOST_NAMES: usize = 4;
 const UNKNOWN: &str = "-";
+/// Below this, a table of many columns would break its figures over several lines.
+const COLUMNS_FOR_WIDE_TABLES: usize = 80;
+/// Below this, an address or the name of a setting may not fit beside a label.
+const COLUMNS_FOR_LABELS: usize = 50;
 
 pub fn render(inspection: &Inspection, style: Style) -> String {
     let mut page = Page::new(style);
@@ -54,7 +58,8 @@ fn overview(page: &mut Page, inspection: &Inspection) {
     let mut clients = Vec::new();
     let rows: Vec<_> = mounts.iter().map(|(mount, found)| overview_row(mount, found, &mut clients)).collect();
     page.gap();
-    page.table(&["Mount", "Export", "NFS", ">Conns", ">Slots", ">rsize", ">Read", "Most time"], rows);
+    let headings = ["Mount", "Export", "NFS", ">Conns", ">Slots", ">rsize", ">Read", "Most time"];
+    wide_table(page, &headings, &["Mount", "NFS", ">Conns", ">Slots"], rows);
     if !clients.is_empty() {
         page.paragraph("Mounts with the same number in brackets share their connections.");
     }
@@ -116,6 +121,29 @@ fn next_commands(page: &mut Page, inspection: &Inspection) {
     } else {
         page.command("Next", &format!("nfstune sweep {mount_point}"));
     }
+}
+
+/// A table that keeps only its `essential` columns on a narrow terminal.
+fn wide_table(page: &mut Page, headings: &[&str], essential: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    if page.columns() >= COLUMNS_FOR_WIDE_TABLES {
+        return page.table(headings, rows);
+    }
+    let narrowed = |row: Vec<String>| -> Vec<String> {
+        row.into_iter()
+            .zip(headings)
+            .filter(|(_, heading)| essential.contains(*heading))
+            .map(|(cell, _)| cell)
+            .collect()
+    };
+    page.table(essential, rows.into_iter().map(narrowed));
+}
+
+/// Paragraphs beside a label, or led by it on a narrow terminal.
+fn labelled(page: &mut Page, label: &str, paragraphs: impl IntoIterator<Item = String>) {
+    if page.columns() >= COLUMNS_FOR_LABELS {
+        return page.labelled(label, paragraphs);
+    }
+    paragraphs.into_iter().for_each(|text| page.paragraph(&format!("{label}: {text}")));
 }
 
 fn or_unknown(value: Option<impl ToString>) -> String {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{configured, or_unknown, some_names};
+use super::{configured, labelled, or_unknown, some_names, wide_table};
 use crate::advice::MountInspection;
 use crate::analysis::lifetime::{OperationTime, Traffic};
 use crate::analysis::limits::{LimitName, MountLimit};
@@ -14,18 +14,23 @@ pub fn in_full(page: &mut Page, host: &Host, mount: &Mount, found: &MountInspect
     let stats = &mount.stats;
     page.gap();
     page.heading(&format!("{} from {}", stats.mount_point, stats.export));
-    page.labelled("Mount", [summary(host, mount)]);
+    labelled(page, "Mount", [summary(host, mount)]);
     // The spaces let a long list wrap.
-    page.labelled("Options", Some(stats.options.to_string().replace(',', ", ")).filter(|list| !list.is_empty()));
-    page.labelled("Server", server(mount));
+    labelled(page, "Options", Some(stats.options.to_string().replace(',', ", ")).filter(|list| !list.is_empty()));
+    labelled(page, "Server", server(mount));
     let shares = [("connections", &mount.connection_group), ("counters and read-ahead", &mount.counter_group)];
-    page.labelled(
+    labelled(
+        page,
         "Shares",
         shares.iter().filter_map(|(what, group)| Some(format!("{what} with {}", others(host, mount, group)?))),
     );
-    page.labelled("Traffic", found.traffic.as_ref().map(traffic));
+    labelled(page, "Traffic", found.traffic.as_ref().map(traffic));
     if stats.xprts.is_empty() || stats.read().is_none() {
-        page.labelled("Unknown", ["Some of its counters are missing or cut short; copy /proc/self/mountstats whole."]);
+        labelled(
+            page,
+            "Unknown",
+            ["Some of its counters are missing or cut short; copy /proc/self/mountstats whole.".to_owned()],
+        );
     }
     page.gap();
     page.table(&["Limit", "In force", "Configured"], found.limits.iter().map(limit_row));
@@ -33,7 +38,12 @@ pub fn in_full(page: &mut Page, host: &Host, mount: &Mount, found: &MountInspect
         let headings =
             ["Since mounting", ">Calls", ">Time", ">Queued", ">On wire", ">In all", ">Size", ">Resent", ">Errors"];
         page.gap();
-        page.table(&headings, found.operations.iter().map(operation_row));
+        wide_table(
+            page,
+            &headings,
+            &["Since mounting", ">Time", ">Queued", ">On wire"],
+            found.operations.iter().map(operation_row),
+        );
     }
 }
 
