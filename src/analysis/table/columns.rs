@@ -85,6 +85,7 @@ impl<'a> Body<'a> {
         let taken = |column: &usize| [depth, throughput].contains(&Some(*column));
         let free: Vec<usize> = (0..self.width()).filter(mostly_numbers).filter(|column| !taken(column)).collect();
         let mut unknown = self.with_role(&free, |role| role == Role::Unknown);
+        unknown.retain(|column| !heading::is_no_axis(&self.name(*column)));
 
         let mut depth = depth.map_or_else(|| self.depth_by_name(&free, hints), |column| Ok(vec![column]))?;
         let throughput = throughput.map_or_else(|| self.throughput_by_name(&free), |column| Ok(Some(column)))?;

@@ -68,11 +68,18 @@ fn is_only_measure_a_peak(words: &[String]) -> bool {
 }
 
 /// How well a throughput column suits a fit of reads; the highest wins.
-pub fn preference(heading: &str) -> (bool, bool, bool, bool) {
+pub fn preference(heading: &str) -> [bool; 5] {
     let words = words(heading);
     let has = |list: &str| words.iter().any(|word| listed(list, word));
     let extreme = has("max") || has("min") && !words.windows(2).any(|pair| pair == ["per", "min"]);
-    (!has("write writes wr offered target"), !extreme, has("read reads rd"), unit(heading).bytes_per_second.is_some())
+    let (is_bytes, is_over_time) = (unit(heading).bytes_per_second.is_some(), per_time(&words) || has("iops kiops"));
+    [!has("write writes wr offered target"), !extreme, has("read reads rd"), is_bytes, is_over_time]
+}
+
+/// Whether a column with no role still cannot be taken for concurrency or throughput: a time, or a block size.
+pub fn is_no_axis(heading: &str) -> bool {
+    let is_time = |word: &String| listed("s sec secs seconds minutes hours", word) || word.contains("laten");
+    names_a_workload(heading) || words(heading).iter().any(is_time)
 }
 
 /// Whether rows that differ in this column can never be one curve.

@@ -143,7 +143,9 @@ impl Table {
                     && low.labels.get(name) != high.labels.get(name)
             })
         };
-        2 * values <= self.rows.len() && by_depth.values().any(disagree)
+        // A column with a new value on most rows is a remark, unless it counts nodes or connections.
+        let may_split = 2 * values <= self.rows.len() || heading::role(name) == heading::Role::LooseDepth;
+        may_split && by_depth.values().any(disagree)
     }
 }
 

@@ -74,6 +74,10 @@ fn what_could_be_misread_is_refused_with_the_way_out() {
         ("threads,MB/s\n1,310\nfour,1210\n16,3520\n", "line 3: `four`"),
         ("threads,MB/s\n1,310\n4,-5\n16,3520\n", "line 3"),
         ("threads,latency_ms\n1,3\n4,4\n16,9\n", "--throughput-column"),
+        ("threads,seconds\n1,100\n4,26\n16,25\n", "--throughput-column"),
+        ("threads,p99latency\n1,3\n4,4\n16,9\n", "--throughput-column"),
+        ("bs,MB/s\n4,100\n8,200\n16,210\n", "--depth-column"),
+        ("nodes,threads,MB/s\n1,1,100\n1,2,200\n2,2,390\n2,4,400\n4,4,400\n", "--only nodes=1"),
         ("threads,old MB/s,new MB/s\n1,3,4\n4,9,12\n", "--throughput-column 'old MB/s'"),
         ("1,310,3\n4,1210,4\n", "--depth-column and --throughput-column"),
         ("bs,threads,MB/s\n4k,1,3\n4k,2,6\n1m,1,300\n1m,2,600\n", "--only bs=1m"),
@@ -87,6 +91,11 @@ fn what_could_be_misread_is_refused_with_the_way_out() {
         let error = format!("{:#}", read(text).map(|table| pairs(&table)).expect_err(text));
         assert!(error.contains(expected), "{text}\n{error}");
     }
+}
+
+#[test]
+fn a_rate_over_time_is_preferred_to_a_total() {
+    assert_eq!(pairs(&read("threads,total ops,ops/s\n1,900,10\n2,950,20\n").unwrap()), [(1.0, 10.0), (2.0, 20.0)]);
 }
 
 #[test]
