@@ -64,7 +64,7 @@ fn version_of(release: &str) -> Option<Version> {
 }
 
 fn numbers(release: &str) -> impl Iterator<Item = Option<u32>> {
-    release.trim().split(['.', '-', '+']).map(|part| part.parse().ok())
+    release.trim().split(['.', '-', '+']).map(|part| part.parse::<u32>().ok())
 }
 
 #[cfg(test)]

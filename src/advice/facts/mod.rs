@@ -15,6 +15,7 @@ use minijinja::Value;
 use serde::Serialize;
 
 use super::subject::Subject;
+use crate::analysis::Limit;
 use crate::text;
 
 /// The facts, under the manual's headings.
@@ -89,6 +90,20 @@ impl Fact {
 
 pub fn all() -> impl Iterator<Item = &'static Fact> {
     GROUPS.iter().flat_map(|(_, facts)| *facts)
+}
+
+/// Every value of a text fact that has only a few.
+pub fn values_of(name: &str) -> Option<Vec<String>> {
+    let few: &[&str] = match name {
+        "version" => &["2", "3", "4.0", "4.1", "4.2"],
+        "transport" => &["tcp", "udp", "rdma"],
+        "limit" | "buffered_limit" => {
+            let schema = serde_json::to_value(schemars::schema_for!(Limit)).ok()?;
+            return serde_json::from_value(schema.get("enum")?.clone()).ok();
+        }
+        _ => return None,
+    };
+    Some(few.iter().map(|value| (*value).to_owned()).collect())
 }
 
 /// A fact's place in [`GROUPS`].

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use minijinja::{Environment, UndefinedBehavior, Value};
 
 use super::words::{self, Class, Word};
-use crate::advice::facts::{FactId, Facts, Kind};
+use crate::advice::facts::{self, FactId, Facts, Kind};
 
 const FUEL: u64 = 5000;
 const KEYWORDS: [&str; 8] = ["and", "or", "not", "in", "if", "else", "true", "false"];
@@ -46,6 +46,7 @@ impl Expression {
         ensure!(!words.is_empty(), "an expression is missing; write one like `rsize < 65536`");
         let facts = named_facts(&words)?;
         check_kinds(&words, &facts)?;
+        check_values(&words)?;
         let explain = |error: minijinja::Error| {
             let cause = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
             anyhow!("`{source}` is not a valid expression: {cause}")
@@ -119,6 +120,26 @@ fn check_kinds(words: &[Word], facts: &[FactId]) -> Result<()> {
         ensure!(!unquoted, "`{name}` is text; put the value in quotes, as in version == '4.1'");
         let quoted = wordy.is_none() && has(Class::Quoted) && !has_any(&["if"]);
         ensure!(!quoted, "`{name}` is not text; write the value without quotes");
+    }
+    Ok(())
+}
+
+/// Catches `limit == 'rpc_slot'`, which would never hold.
+fn check_values(words: &[Word]) -> Result<()> {
+    for window in words.windows(4) {
+        let [name, first, second, value] = window else { continue };
+        if !matches!((first.text, second.text, value.class), ("=" | "!", "=", Class::Quoted)) {
+            continue;
+        }
+        let Some(known) = facts::values_of(name.text) else { continue };
+        let typed = &value.text[1..value.text.len() - 1];
+        ensure!(
+            known.iter().any(|one| one == typed),
+            "`{}` is never {}; it is one of {}",
+            name.text,
+            value.text,
+            known.join(", ")
+        );
     }
     Ok(())
 }

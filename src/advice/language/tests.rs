@@ -73,6 +73,8 @@ fn nothing_can_repeat_loop_or_reach_outside() {
 fn a_slip_is_explained() {
     assert!(fault("rsiez < 5").contains("did you mean `rsize`"));
     assert!(fault("version == 3").contains("quotes"));
+    assert!(fault("limit == 'rpc_slot'").contains("rpc_slots, "));
+    assert!(fault("version != '4'").contains("4.0, 4.1, 4.2"));
     assert!(fault("rsize == '3'").contains("without quotes"));
     assert!(fault("rsize < 5 && wsize < 5").contains("`and`"));
     assert!(fault("rsize < 5 and").contains("missing"));
