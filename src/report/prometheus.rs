@@ -24,7 +24,7 @@ fn state(file: &mut Textfile, pulse: &Pulse) {
     file.single("mounted", "Whether an NFS mount is there.", Some(1.0 - is(MountState::Unmounted)));
     file.single(
         "stalled",
-        "Whether requests have waited 5 seconds or more without any reply.",
+        "Whether requests have waited 5 seconds or more without any reply, or have just timed out.",
         Some(is(MountState::Stalled)),
     );
 }

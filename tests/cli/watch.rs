@@ -165,6 +165,15 @@ fn a_hung_mount_is_stalled_however_short_the_watch() {
 }
 
 #[test]
+fn timeouts_on_a_soft_mount_exit_as_a_stall_does() {
+    let node = Node::new();
+    node.write("busy", &mountstats(0, 0).replace("READ: 0 0 0 0 0 0 0 0 0", "READ: 3 6 3 0 0 300 0 600 3"));
+    let output = node.watch("/home --interval 1h", Some(READ_JOB)).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(stdout(&output).starts_with("The mount is stalled"), "{}", stdout(&output));
+}
+
+#[test]
 fn a_regression_fails_only_under_a_gate_and_is_kept_in_the_run() {
     let node = Node::new();
     node.watch("/home --interval 1h -o base.json", Some(READ_JOB)).assert().success();

@@ -40,6 +40,12 @@ impl Change {
         })
     }
 
+    /// `None` where no request ended. A reply to another mount on the same connections counts as well.
+    pub fn was_answered(&self) -> Option<bool> {
+        let Some(work) = &self.work else { return Some(true) };
+        (work.window.replies > 0 || !work.window.operations.is_empty()).then(|| !work.has_timed_out())
+    }
+
     fn since((before, old): (&Sample, &MountStats), (after, new): (&Sample, &MountStats)) -> Option<Self> {
         let window = Window::of((before, old), (after, new))?;
         let all = window.flow(&window.total(|_| true));

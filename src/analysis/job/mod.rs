@@ -44,7 +44,8 @@ pub fn analyse(_run: &Run, watch: &Watch, host: &Host, mount: Option<&Mount>) ->
     let as_sampled = || watch.frames.iter().rev().find_map(|frame| counters(&frame.sample)).unwrap_or_default();
     let mount = mount.cloned().unwrap_or_else(|| Mount { stats: as_sampled(), ..Mount::default() });
     let setting = Setting { mount: &mount, settings: &host.settings, baseline: watch.baseline.as_ref(), total: &total };
-    let (diagnosis, load, limits) = match (verdict::unjudged(first, last, &total), verdict::judge(&phases, &setting)) {
+    let unjudged = verdict::unjudged(first, last, &spans, &total);
+    let (diagnosis, load, limits) = match (unjudged, verdict::judge(&phases, &setting)) {
         (None, Some(verdict)) => (verdict.diagnosis, Some(verdict.load), verdict.limits),
         (unjudged, _) => (unjudged.unwrap_or_else(verdict::only_around_stalls), None, Vec::new()),
     };

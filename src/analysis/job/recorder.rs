@@ -21,6 +21,8 @@ pub struct Recorder {
     waiting_since_us: Option<u64>,
     /// Sends that will never be answered, and so prove no stall.
     lost_replies: Option<u64>,
+    /// Whether the last requests to end gave up without a reply.
+    has_timed_out: bool,
     pub(super) recent: VecDeque<Span>,
     pub(super) total: Work,
 }
@@ -34,6 +36,7 @@ impl Recorder {
             frames: vec![Frame { sample: first, ..Frame::default() }],
             stats,
             lost_replies: None,
+            has_timed_out: false,
             recent: VecDeque::new(),
             total: Work::default(),
         }
@@ -51,6 +54,7 @@ impl Recorder {
         let tally = advance(self.latest(), length_us, silent_us, &change, gpu_busy_share);
         let frame = Frame { sample, silent_us, tally };
 
+        self.has_timed_out = change.was_answered().map_or(self.has_timed_out, |answered| !answered);
         change.work.iter().for_each(|work| self.total += work);
         if self.recent.len() == RECENT_SPANS {
             self.recent.pop_front();
@@ -63,7 +67,7 @@ impl Recorder {
 
     /// For how long requests have waited without a reply.
     fn silence(&mut self, sample: &Sample, stats: Option<&MountStats>, change: &Change) -> u64 {
-        let answered = was_answered(change);
+        let answered = change.was_answered() == Some(true);
         let earlier_gap = self.stats.as_ref().map(gap);
         if change.restarted {
             self.lost_replies = None;
@@ -98,12 +102,12 @@ impl Recorder {
     }
 
     pub fn is_stalled(&self) -> bool {
-        self.latest().silent_us >= STALL_US
+        self.latest().silent_us >= STALL_US || self.has_timed_out
     }
 
     /// Whether requests wait that may yet turn out to be a stall.
     pub fn is_in_doubt(&self) -> bool {
-        let answered = self.recent.back().is_none_or(|span| was_answered(&span.change));
+        let answered = self.recent.back().is_none_or(|span| span.change.was_answered() == Some(true));
         self.waiting_since_us.is_some() && !answered && !self.is_stalled()
     }
 
@@ -113,11 +117,6 @@ impl Recorder {
         let waited_ms = tally.stalled_us.max(*silent_us) / 1000;
         (self.total.all().execute_ms.saturating_add(waited_ms), tally.requests)
     }
-}
-
-/// A reply to another mount on the same connections shows as well that the server is alive.
-fn was_answered(change: &Change) -> bool {
-    change.work.as_ref().is_none_or(|work| work.window.replies > 0 || !work.window.operations.is_empty())
 }
 
 /// Sends that have had no reply, over all connections.

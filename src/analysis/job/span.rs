@@ -63,8 +63,9 @@ impl Span {
         let grown = |count: fn(&Frame) -> u64| count(after).saturating_sub(count(before));
         let length_us = grown(|frame| frame.sample.monotonic_us);
         let (active_us, stalled_us) = (grown(|frame| frame.tally.active_us), grown(|frame| frame.tally.stalled_us));
+        let has_timed_out = change.was_answered() == Some(false);
         let state = match () {
-            () if stalled_us > 0 => MountState::Stalled,
+            () if stalled_us > 0 || has_timed_out => MountState::Stalled,
             () if after.sample.mountstats.is_empty() => MountState::Unmounted,
             () if change.restarted || grown(|frame| frame.tally.remounts) > 0 => MountState::Remounted,
             () if active_us > 0 => MountState::Active,
@@ -78,7 +79,7 @@ impl Span {
             state,
             change,
             has_last_options: true,
-            sat_out_a_stall: sat_out_us > active_us / 20,
+            sat_out_a_stall: has_timed_out || sat_out_us > active_us / 20,
             active_seconds: seconds(active_us.min(length_us)),
             silent_us: after.silent_us,
             gpu_busy_share: ratio(gpu_us(|frame| frame.tally.gpu_busy_us), gpu_us(|frame| frame.tally.gpu_watched_us)),

@@ -56,6 +56,7 @@ struct Counters {
     bytes: [f64; 6],
     opens: f64,
     delays: f64,
+    timed_out_reads: f64,
     sends: f64,
     replies: f64,
     on_wire_sum: f64,
@@ -111,6 +112,18 @@ impl Simulated {
 
     pub fn hang(&mut self, seconds: u32) -> &mut Self {
         (0..seconds).for_each(|_| self.second(|mount| mount.counters.outstanding = mount.counters.outstanding.max(2)));
+        self
+    }
+
+    /// A second in which a read gives up without a reply, as on a soft mount.
+    pub fn time_out(&mut self) -> &mut Self {
+        self.second(|mount| {
+            let counters = &mut mount.counters;
+            let row = counters.rows.entry("READ").or_default();
+            *row = [row[0] + 1.0, row[1] + 1000.0, row[2]];
+            counters.timed_out_reads += 1.0;
+            counters.outstanding = 0;
+        });
         self
     }
 
@@ -175,7 +188,8 @@ impl Simulated {
         let xprt = [*sends, replies, 0.0, *on_wire_sum, *backlog_sum, most, 0.0, (on_wire_sum - replies).max(0.0)];
         let row = |call: &str| {
             let [requests, queue, rtt] = rows.get(call).copied().unwrap_or_default();
-            format!("\t{call:>12}: {}\n", words(&[requests, requests, 0.0, 0.0, 0.0, queue, rtt, queue + rtt, 0.0]))
+            let lost = if call == "READ" { self.counters.timed_out_reads } else { 0.0 };
+            format!("\t{call:>12}: {}\n", words(&[requests, requests, lost, 0.0, 0.0, queue, rtt, queue + rtt, lost]))
         };
         format!(
             "device 10.0.0.1:/srv mounted on /data with fstype nfs statvers=1.1\n\topts:\trw,{}\n\tage:\t{age}\n\

@@ -121,6 +121,12 @@ impl Work {
         self.of_kind(Traffic::Read).ops.saturating_add(self.of_kind(Traffic::Write).ops)
     }
 
+    /// Whether most of its requests gave up without a reply, as they do on a soft mount.
+    pub fn has_timed_out(&self) -> bool {
+        let ended = self.window.total(|_| true);
+        ended.major_timeouts > 0 && self.window.replies < ended.ops.div_ceil(2)
+    }
+
     /// The part of the replies on the mount's connections that went to other mounts.
     pub fn foreign_share(&self) -> Option<f64> {
         let own = self.window.total(|_| true).ops;

@@ -55,6 +55,17 @@ fn a_stall_goes_on_when_the_connection_closes() {
 }
 
 #[test]
+fn a_soft_mount_is_stalled_from_a_timeout_until_the_next_reply() {
+    let (mut mount, steady) = (Simulated::new("vers=3,soft"), reads(2.0, 50.0));
+    assert!(mount.run(10, &[steady]).time_out().idle(2).recorder().is_stalled());
+    assert_eq!(mount.analysed().diagnosis.cause, Some(Cause::Stalled));
+
+    assert!(!mount.run(10, &[steady]).recorder().is_stalled());
+    let job = mount.analysed();
+    assert_eq!((job.diagnosis.limit, job.timeline[10].state), (Limit::Application, MountState::Stalled));
+}
+
+#[test]
 fn a_slow_commit_is_no_stall_and_its_wait_is_not_idle() {
     let commit = calls("COMMIT", 4.0, 4000.0);
     let job = Simulated::new("vers=3").hang(4).run(1, &[Load { duty: 0.99, ..commit }]).analysed();

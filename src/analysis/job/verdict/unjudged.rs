@@ -2,7 +2,7 @@
 
 use super::{inconclusive, requests};
 use crate::analysis::job::recorder::{gap, resends, shows_queues};
-use crate::analysis::job::span::{STALL_US, seconds};
+use crate::analysis::job::span::{STALL_US, Span, seconds};
 use crate::analysis::job::work::Work;
 use crate::analysis::window::counters;
 use crate::analysis::{Cause, Diagnosis};
@@ -14,16 +14,21 @@ const FEWEST_CALLS: u64 = 10;
 const CHECK_SERVER: &str = "Check that the server is up and can be reached; dmesg may say `not responding`.";
 
 /// `None` where there is a load to judge.
-pub fn unjudged(first: &Frame, last: &Frame, total: &Work) -> Option<Diagnosis> {
+pub fn unjudged(first: &Frame, last: &Frame, spans: &[Span], total: &Work) -> Option<Diagnosis> {
     let time = |us: u64| millis(us as f64 / 1000.0);
     let stalled_us = last.tally.stalled_us;
     let stalled = |summary, evidence| Some(inconclusive(Some(Cause::Stalled), summary, evidence, CHECK_SERVER));
-    let completed = format!("{} had a reply during the watch.", requests(total.all().ops));
+    let completed = format!("{} ended during the watch.", requests(total.all().ops));
     if last.silent_us >= STALL_US {
         return stalled(
             format!("The mount is stalled: requests have waited {} without a reply.", time(last.silent_us)),
             completed,
         );
+    }
+    // On a soft mount a request gives up, perhaps before its wait counts as a stall.
+    if spans.iter().rev().find_map(|span| span.change.was_answered()) == Some(false) {
+        let evidence = "The last requests gave up without a reply, as they do on a soft mount.".into();
+        return stalled("The mount is stalled: its requests time out.".into(), evidence);
     }
     if stalled_us > 0 && seconds(stalled_us) > 0.5 * total.busy_seconds() {
         let summary =
@@ -33,10 +38,9 @@ pub fn unjudged(first: &Frame, last: &Frame, total: &Work) -> Option<Diagnosis> 
             format!("The longest wait without a reply was {}.", time(last.tally.longest_stall_us)),
         );
     }
-    // On a soft mount a request gives up, perhaps before its wait counts as a stall.
-    if total.all().major_timeouts > 0 && total.window.replies < total.all().ops.div_ceil(2) {
+    if total.has_timed_out() {
         let evidence = format!("{} ended, most of them without a reply.", requests(total.all().ops));
-        return stalled("The mount is stalled: its requests time out.".into(), evidence);
+        return stalled("The mount was stalled: its requests timed out.".into(), evidence);
     }
     if (total.data_requests() > 0 || total.all().ops >= FEWEST_CALLS) && !is_mostly_cached(total) {
         return None;
@@ -108,7 +112,8 @@ mod tests {
         let mut total = Work::default();
         let row = OpCounters { ops: 3, major_timeouts: 3, execute_ms: 6000, ..OpCounters::default() };
         total.window.operations.insert("READ".into(), row);
-        let cause = |total: &Work| unjudged(&Frame::default(), &Frame::default(), total).and_then(|found| found.cause);
+        let cause =
+            |total: &Work| unjudged(&Frame::default(), &Frame::default(), &[], total).and_then(|found| found.cause);
         assert_eq!(cause(&total), Some(Cause::Stalled));
         total.window.replies = 3;
         assert_eq!(cause(&total), None);
