@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::recorder::Recorder;
-use super::span::{bursts, seconds};
+use super::span::{bursts, has_only_stray_calls, seconds};
 use super::verdict::{Setting, judge};
 use super::work::{KINDS, Work};
 use super::{MountState, OperationComparison, TimelinePoint, baseline, phase};
@@ -36,7 +36,7 @@ impl Recorder {
         let spans: Vec<_> = self.recent.iter().cloned().collect();
         let bursts = bursts(&spans);
         let recent: Work = bursts.iter().map(|(_, work)| work).sum();
-        let has_load = recent.all().ops >= FEWEST_REQUESTS && !self.is_stalled();
+        let has_load = recent.all().ops >= FEWEST_REQUESTS && !self.is_stalled() && !has_only_stray_calls(&spans);
         let phases = if has_load { phase::phases(&bursts) } else { Vec::new() };
         let unmounted = TimelinePoint { state: MountState::Unmounted, ..TimelinePoint::default() };
         let before_any = if self.stats().is_some() { TimelinePoint::default() } else { unmounted };

@@ -14,6 +14,10 @@ pub const STALL_US: u64 = 5_000_000;
 const LONGEST_RETRY_PAUSE_SECONDS: f64 = 6.0;
 /// From this depth, a mean far below what each send saw can only come from pauses between bursts.
 const BURST_DEPTH: f64 = 4.0;
+/// Calls are stray up to this many and this many more a second, if they take no more than this share of the time.
+const STRAY_CALLS: f64 = 50.0;
+const STRAY_CALLS_PER_SECOND: f64 = 5.0;
+const STRAY_SHARE: f64 = 0.02;
 
 #[derive(Clone, Debug, Default)]
 pub struct Span {
@@ -110,6 +114,15 @@ impl Span {
             gpu_busy_share: self.gpu_busy_share,
         }
     }
+}
+
+/// Whether the mount had only the calls of a monitor or of a program's start, which held up nobody.
+pub fn has_only_stray_calls(spans: &[Span]) -> bool {
+    let work: Work = spans.iter().filter_map(Span::work).sum();
+    let active_seconds: f64 = spans.iter().map(|span| span.active_seconds).sum();
+    let elapsed_seconds: f64 = spans.iter().map(|span| span.seconds).sum();
+    let are_few = work.all().ops as f64 <= STRAY_CALLS + STRAY_CALLS_PER_SECOND * active_seconds;
+    are_few && work.leading_kind() == Traffic::Metadata && work.busy_seconds() < STRAY_SHARE * elapsed_seconds
 }
 
 /// The spans in which requests ended, each with its work over the time that the work took.

@@ -11,6 +11,8 @@ use crate::units::MIB;
 /// A share of fewer bytes or requests than these is mostly what was in flight at the two ends.
 const FEWEST_BYTES: u64 = MIB / 4;
 const FEWEST_REPLIES: u64 = 50;
+/// The rate of fewer calls than this tells only how long the samples were in which they fell.
+const FEWEST_CALLS: u64 = 20;
 
 pub fn time_spent(bursts: &[(&Span, Work)], elapsed_seconds: f64, tally: &Tally) -> TimeSpent {
     let stalled_seconds = seconds(tally.stalled_us).min(elapsed_seconds);
@@ -47,7 +49,8 @@ pub fn traffic(kind: Traffic, bursts: &[(&Span, Work)], total: &Work, tally: &Ta
             active += work;
         }
     }
-    let flow = (active.seconds() > 0.0).then(|| active.flow(kind));
+    let has_a_rate = active.seconds() > 0.0 && (kind != Traffic::Metadata || counters.ops >= FEWEST_CALLS);
+    let flow = has_a_rate.then(|| active.flow(kind));
     let mean_ms = |total_ms: u64| ratio(total_ms as f64, counters.ops as f64);
     TrafficSummary {
         requests: counters.ops,

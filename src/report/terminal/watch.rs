@@ -115,7 +115,8 @@ fn add_timeline(page: &mut Page, job: &JobAnalysis, detail: usize) {
         };
         Some((label, format!("{}  up to {}", cells.iter().map(mark).collect::<String>(), show(top))))
     };
-    for (label, line) in TRACKS.into_iter().filter_map(plot).take(detail + 1) {
+    let has_a_rate = |track: &Track| track.0 != "Metadata" || job.metadata.requests_per_second.is_some();
+    for (label, line) in TRACKS.into_iter().filter(has_a_rate).filter_map(plot).take(detail + 1) {
         page.command(label, &line);
     }
 }

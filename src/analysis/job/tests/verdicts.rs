@@ -185,6 +185,22 @@ fn lease_renewals_leave_a_mount_idle() {
 }
 
 #[test]
+fn the_calls_of_a_monitor_or_of_a_start_are_no_metadata_limit() {
+    let monitor = Simulated::new("vers=3").run(60, &[calls("GETATTR", 0.002, 1.0)]).analysed();
+    let start = Simulated::new("vers=3").run(1, &[calls("LOOKUP", 0.04, 1.0)]).idle(30).analysed();
+    assert_eq!([monitor, start].map(|job| job.diagnosis.cause), [Some(Cause::Idle); 2]);
+
+    let burst = Simulated::new("vers=3").idle(100).run(1, &[calls("LOOKUP", 0.5, 1.0)]).idle(100).analysed();
+    assert_eq!(burst.diagnosis.limit, Limit::Metadata);
+}
+
+#[test]
+fn a_few_calls_have_a_latency_and_no_rate() {
+    let job = Simulated::new("vers=3").run(5, &[reads(2.0, 50.0), calls("LOOKUP", 0.01, 10.0)]).analysed();
+    assert_eq!((job.metadata.latency_ms, job.metadata.requests_per_second), (Some(10.0), None));
+}
+
+#[test]
 fn an_impossible_difference_gives_no_verdict() {
     let job = Simulated::new("vers=3").run(3, &[Load { queued: 1e15, ..reads(2.0, 50.0) }]).analysed();
     assert_eq!((job.diagnosis.limit, job.diagnosis.cause), (Limit::Inconclusive, Some(Cause::CounterReset)));

@@ -2,7 +2,7 @@
 
 use super::{inconclusive, requests};
 use crate::analysis::job::recorder::{gap, resends, shows_queues};
-use crate::analysis::job::span::{STALL_US, Span, seconds};
+use crate::analysis::job::span::{STALL_US, Span, has_only_stray_calls, seconds};
 use crate::analysis::job::work::Work;
 use crate::analysis::window::counters;
 use crate::analysis::{Cause, Diagnosis};
@@ -42,7 +42,9 @@ pub fn unjudged(first: &Frame, last: &Frame, spans: &[Span], total: &Work) -> Op
         let evidence = format!("{} ended, most of them without a reply.", requests(total.all().ops));
         return stalled("The mount was stalled: its requests timed out.".into(), evidence);
     }
-    if (total.data_requests() > 0 || total.all().ops >= FEWEST_CALLS) && !is_mostly_cached(total) {
+    let is_slight = total.busy_seconds() < 1.0 && total.all().ops < 5 * FEWEST_CALLS;
+    let says_nothing = is_slight && is_mostly_cached(total) || has_only_stray_calls(spans);
+    if (total.data_requests() > 0 || total.all().ops >= FEWEST_CALLS) && !says_nothing {
         return None;
     }
     if last.silent_us > 0 {
@@ -59,11 +61,11 @@ pub fn only_around_stalls() -> Diagnosis {
     inconclusive(Some(Cause::Stalled), summary, "Every reply came at the end of a stall.".into(), CHECK_SERVER)
 }
 
-/// Whether what the job read came from memory, so that its few requests say nothing about the mount.
+/// Whether nearly all that the job read came from memory.
 fn is_mostly_cached(total: &Work) -> bool {
     let bytes = total.window.bytes;
     let moved = bytes.server_read.saturating_add(bytes.server_written);
-    bytes.buffered_read / 20 > moved && total.busy_seconds() < 1.0 && total.all().ops < 5 * FEWEST_CALLS
+    bytes.buffered_read / 20 > moved
 }
 
 fn without_load(first: &Frame, last: &Frame, total: &Work) -> Diagnosis {
@@ -97,7 +99,12 @@ fn without_load(first: &Frame, last: &Frame, total: &Work) -> Diagnosis {
         let evidence = format!("Nothing was answered, and {} sent earlier never had a reply.", requests(unexplained));
         return inconclusive(None, summary, evidence, CHECK_SERVER);
     }
-    let evidence = format!("It made {}, and none was waiting at the end.", requests(total.all().ops));
+    let evidence = match total.all().ops {
+        0 => "It made no request, and none was waiting at the end.".into(),
+        made => {
+            format!("It made only {}, which took {} in all.", requests(made), millis(total.all().execute_ms as f64))
+        }
+    };
     let next_step = "Check that the job uses this mount. If it maps files that are cached, name them with --evict.";
     inconclusive(Some(Cause::Idle), "No verdict: the mount was idle.".into(), evidence, next_step)
 }
