@@ -90,6 +90,25 @@ fn a_deep_load_is_judged_by_what_it_did_to_the_round_trip() {
 }
 
 #[test]
+fn a_job_that_the_server_slowed_is_not_blamed_for_its_depth_or_its_read_ahead() {
+    for fast in [reads(2.0, 2.0), Load { bytes: 128.0 * KIB, access: Access::Buffered, ..reads(1.8, 2.0) }] {
+        let found = Simulated::new("vers=3").run(5, &[fast]).run(30, &[Load { rtt_ms: 100.0, ..fast }]).analysed();
+        assert_eq!((found.diagnosis.limit, found.diagnosis.confidence), (Limit::BeyondClient, Confidence::Low));
+    }
+}
+
+#[test]
+fn a_save_that_waits_for_one_commit_waits_for_the_server_and_one_that_commits_each_write_does_not() {
+    let (flush, commit) = (Load { call: "WRITE", ..reads(32.0, 10.0) }, calls("COMMIT", 4.0, 4000.0));
+    let found = Simulated::new("vers=3").run(1, &[flush]).hang(3).run(1, &[commit]).analysed().diagnosis;
+    assert_eq!((found.limit, found.operation), (Limit::BeyondClient, Operation::Write));
+    assert!(found.evidence[0].contains("COMMIT"), "{:?}", found.evidence);
+
+    let each = [Load { call: "WRITE", ..reads(0.1, 1.0) }, calls("COMMIT", 0.9, 9.0)];
+    assert_eq!(Simulated::new("vers=3").run(5, &each).analysed().diagnosis.limit, Limit::Application);
+}
+
+#[test]
 fn the_last_replies_of_a_deep_load_are_no_proof_of_headroom() {
     let (deep, tail) = (reads(64.0, 260.0), Load { duty: 0.25, ..reads(64.0, 260.0) });
     let job = Simulated::new("vers=3").run(5, &[deep]).run(1, &[tail]).idle(1).analysed();

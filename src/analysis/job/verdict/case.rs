@@ -15,6 +15,8 @@ use crate::units::{figure, millis, rate, whole};
 const FEWEST_REQUESTS: u64 = 8;
 /// A load that lasted for fewer round trips was only the start of a deeper one.
 const FEWEST_ROUNDS: f64 = 3.0;
+/// A round trip that held for less than this may have been luck.
+const LASTING_SECONDS: f64 = 1.0;
 const SATURATED: f64 = 0.92;
 
 /// What holds for the whole watch.
@@ -36,6 +38,8 @@ pub struct Case<'a> {
     pub lighter: Option<Lighter>,
     /// The shortest mean round trip of such requests in this watch, at any load.
     pub lowest_rtt_ms: Option<f64>,
+    /// The shortest that lasted, in this watch or in a watch that is its baseline.
+    pub best_lasting_rtt_ms: Option<f64>,
     lowest_queue_ms: Option<f64>,
 }
 
@@ -61,6 +65,9 @@ impl<'a> Case<'a> {
         });
         let lighter = seen.filter(|seen| seen.on_wire.max(1.0) * 1.8 <= phase.flow.on_wire);
         let is_sweep = setting.baseline.is_some_and(|baseline| baseline.kind == Kind::Sweep);
+        let watched = curves().filter(|_| !is_sweep).flat_map(|curve| &curve.points).copied();
+        let lasting = like().map(Phase::point).chain(watched).filter(|point| point.seconds >= LASTING_SECONDS);
+        let lasting_ms = lasting.filter_map(|point| ratio(point.on_wire * 1000.0, point.requests_per_second));
         Self {
             phase,
             setting,
@@ -68,6 +75,7 @@ impl<'a> Case<'a> {
             sweep: curves().filter(|_| is_sweep).max_by_key(|curve| curve.points.len()),
             lighter: lighter.min_by(|a, b| a.rtt_ms.total_cmp(&b.rtt_ms)),
             lowest_rtt_ms: smallest(like().map(Phase::rtt_ms)),
+            best_lasting_rtt_ms: smallest(lasting_ms.filter(|ms| *ms > 0.0)),
             lowest_queue_ms: smallest(like().filter_map(|other| other.flow.queue_ms())),
         }
     }

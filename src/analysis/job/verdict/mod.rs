@@ -20,15 +20,17 @@ use crate::text::name_of;
 use crate::units::percent;
 
 /// In order of precedence: what queues first, then what the job asks for.
-const CHECKS: [fn(&Case) -> Option<Diagnosis>; 10] = [
+const CHECKS: [fn(&Case) -> Option<Diagnosis>; 12] = [
     queues::refusals,
     queues::full_link,
     queues::gate,
     queues::unexplained,
     demand::metadata,
+    queues::slow_commits,
     queues::at_the_plateau,
     queues::busy_kernel,
     queues::slower_under_load,
+    queues::slower_than_before,
     demand::read_ahead,
     demand::application,
 ];

@@ -1,10 +1,14 @@
 //! Limits that show as a queue: in the client, or beyond it.
 
 use super::case::Case;
+use super::demand::FEW;
 use super::{blame, inconclusive};
 use crate::analysis::gate::Gate;
+use crate::analysis::statistics::ratio;
 use crate::analysis::verdict::{FULL_LINK, HIDDEN_BY_CEILING, UNSPLIT_PLATEAU, link_use};
 use crate::analysis::{Cause, Confidence, Diagnosis, Limit};
+use crate::host::OpCounters;
+use crate::run::Traffic;
 use crate::units::{figure, millis, percent, rate, whole};
 
 pub const SWEEP_NEXT: &str =
@@ -17,6 +21,8 @@ pub const UNLOADED: f64 = 1.25;
 const LOADED: f64 = 1.5;
 /// From this rise, most of those on the wire only wait there, and a full gate is a symptom.
 const OVERLOADED: f64 = 2.5;
+/// From this rise, the server or the path has changed, whatever the load.
+const CHANGED: f64 = 4.0;
 /// A few requests that are slow say more about those requests than about a queue.
 const SHALLOW: f64 = 3.0;
 
@@ -170,6 +176,27 @@ fn full_at_times(case: &Case, gate: &Gate) -> Diagnosis {
     }
 }
 
+/// One COMMIT stands for all the writes before it, so a job that waits for it has not asked for too little.
+pub fn slow_commits(case: &Case) -> Option<Diagnosis> {
+    let work = Some(&case.phase.work).filter(|_| case.phase.kind == Traffic::Write)?;
+    let [writes, commits] = ["WRITE", "COMMIT"].map(|name| case.setting.total.window.total(|call| call == name));
+    let mean_ms = |calls: &OpCounters| ratio(calls.rtt_ms as f64, calls.ops as f64);
+    let (write_ms, commit_ms) = (mean_ms(&writes)?, mean_ms(&commits)?);
+    let writes_each = writes.ops as f64 / commits.ops as f64;
+    let committing_seconds = work.window.total(|call| call == "COMMIT").rtt_ms as f64 / 1000.0;
+    if committing_seconds <= 0.5 * work.busy_seconds() || writes_each <= FEW || commit_ms < OVERLOADED * write_ms {
+        return None;
+    }
+    let summary = "The limit is beyond the client: the job waits for the server to put its writes on disk.".into();
+    let (commit, write, each) = (millis(commit_ms), millis(write_ms), whole(writes_each));
+    let evidence =
+        vec![format!("A WRITE took {write}, and the COMMIT that followed every {each} of them took {commit}.")];
+    Some(Diagnosis {
+        unknown: vec!["Whether the server's disks would take more from several files at once.".into()],
+        ..blame(Limit::BeyondClient, Confidence::Medium, summary, evidence)
+    })
+}
+
 pub fn at_the_plateau(case: &Case) -> Option<Diagnosis> {
     let depth = case.sweep.filter(|sweep| !sweep.gated)?.sufficient_depth?;
     let peak = case.sweep_peak()?;
@@ -186,7 +213,7 @@ pub fn at_the_plateau(case: &Case) -> Option<Diagnosis> {
 }
 
 pub fn busy_kernel(case: &Case) -> Option<Diagnosis> {
-    (case.kernel_is_saturated() && case.phase.in_flight() > super::demand::FEW).then(|| client_cpu(case))
+    (case.kernel_is_saturated() && case.phase.in_flight() > FEW).then(|| client_cpu(case))
 }
 
 pub fn slower_under_load(case: &Case) -> Option<Diagnosis> {
@@ -194,6 +221,21 @@ pub fn slower_under_load(case: &Case) -> Option<Diagnosis> {
     let summary = format!("The limit is beyond the client: at {}, more {} only wait longer.", case.pace(), case.noun());
     let evidence = [case.whereabouts()].into_iter().chain(case.when_lighter()).collect();
     Some(beyond_client(Confidence::Medium, summary, evidence))
+}
+
+/// A job that has run much faster with such requests is not slow for want of more of them.
+pub fn slower_than_before(case: &Case) -> Option<Diagnosis> {
+    let best_ms = case.best_lasting_rtt_ms.filter(|ms| case.phase.rtt_ms() >= CHANGED * ms)?;
+    let (noun, times) = (case.noun(), whole(case.phase.rtt_ms() / best_ms));
+    let summary = format!("The limit is beyond the client: its {noun} take {times} times as long as at their best.");
+    let at_best = format!("At another time, the round trip of such {noun} was {}.", millis(best_ms));
+    let why = "Whether a quota, spent burst credits or other clients slowed the server, or the data was not in its \
+               cache. Only in the last case would more requests in flight help.";
+    Some(Diagnosis {
+        also: vec![Limit::Application],
+        unknown: vec![why.into()],
+        ..blame(Limit::BeyondClient, Confidence::Low, summary, vec![case.whereabouts(), at_best])
+    })
 }
 
 /// A deep load that nothing in the client holds back, with nothing to compare its round trip with.
