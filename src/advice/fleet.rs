@@ -1,8 +1,9 @@
 //! One piece of advice for a fleet: the rules, run on a typical node as if it had seen what all of them saw.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -11,6 +12,9 @@ use crate::analysis::fleet::{Fleet, ProblemKind};
 use crate::analysis::{Confidence, Diagnosis, Limit, analyse};
 use crate::run::Run;
 use crate::text::count;
+
+/// The finding of a node whose throughput fell as its depth rose.
+const PUSHED_BACK: &str = "server-pushes-back";
 
 #[derive(Clone, Debug)]
 pub struct FleetAssessment {
@@ -33,7 +37,12 @@ pub struct FleetFinding {
 
 impl Adviser {
     /// `of_nodes` pairs each node's findings with its host.
-    pub fn assess_fleet(&self, fleet: Fleet, mut typical: Run, of_nodes: Vec<(String, Finding)>) -> FleetAssessment {
+    pub fn assess_fleet(
+        &self,
+        fleet: Fleet,
+        mut typical: Run,
+        of_nodes: Vec<(String, Finding)>,
+    ) -> Result<FleetAssessment> {
         let mut analysis = analyse(&typical);
         let server = what_the_server_showed(&fleet);
         if let Some(server) = &server {
@@ -46,11 +55,13 @@ impl Adviser {
             (analysis.series, analysis.lead, analysis.trials) = (Vec::new(), None, None);
         }
         typical.advice_flags.clients = Some(fleet.clients);
-        let mut assessment = self.assess_analysed(typical, analysis);
+        let mut rules = self.rules.clone();
+        rules.add("fleet", &format!("disable: [{}]", overruled(&fleet).join(", ")))?;
+        let mut assessment = Self { flags: self.flags.clone(), rules }.assess_analysed(typical, analysis);
         assessment.advice.notes.splice(0..0, notes(&fleet, &assessment.advice));
         let of_fleet = assessment.findings.into_iter().chain(own_findings(&fleet));
-        let findings = gather(of_nodes, of_fleet);
-        FleetAssessment { findings, advice: assessment.advice, follows_from_one_run: server.is_none(), fleet }
+        let findings = gather(without_the_others_load(&fleet, of_nodes), of_fleet);
+        Ok(FleetAssessment { findings, advice: assessment.advice, follows_from_one_run: server.is_none(), fleet })
     }
 }
 
@@ -71,18 +82,67 @@ fn is_full(limit: Limit) -> bool {
     matches!(limit, Limit::ServerCapacity | Limit::ServerThrottle)
 }
 
+/// Why a server that the fleet seems to fill may not be full.
+#[derive(Clone, Copy, PartialEq)]
+enum Doubt {
+    /// No step lies far past the knee.
+    Shallow,
+    /// The nodes may each have met a limit of their own.
+    EachNodesOwn,
+}
+
+fn doubt(fleet: &Fleet) -> Option<Doubt> {
+    let together = fleet.diagnosis.as_ref()?;
+    match together.limit {
+        Limit::ServerCapacity if together.confidence == Confidence::Low => Some(Doubt::Shallow),
+        Limit::ServerCapacity if together.also.contains(&Limit::PerConnection) => Some(Doubt::EachNodesOwn),
+        Limit::None if !together.also.is_empty() => Some(Doubt::Shallow),
+        _ => None,
+    }
+}
+
+/// The rules that know no such doubt. [`notes`] speaks in their place.
+fn overruled(fleet: &Fleet) -> &'static [&'static str] {
+    match doubt(fleet) {
+        Some(Doubt::Shallow) => &["plateau-untried", "fleet-share-unknown"],
+        Some(Doubt::EachNodesOwn) => &["server-is-full"],
+        None => &[],
+    }
+}
+
 fn notes(fleet: &Fleet, advice: &Advice) -> Vec<String> {
-    let limit = fleet.diagnosis.as_ref().map(|diagnosis| diagnosis.limit);
+    let (limit, doubt) = (fleet.diagnosis.as_ref().map(|diagnosis| diagnosis.limit), doubt(fleet));
+    let caveat = doubt.map(|doubt| match doubt {
+        Doubt::Shallow => {
+            "Requests have begun to wait at the server, so give no node more slots or connections. A joint sweep that \
+            goes well past the knee would size a cap."
+        }
+        Doubt::EachNodesOwn => {
+            "This holds only if the limit is shared, so first sweep one node alone. If it is each node's own, more \
+            connections may lift it, and a cap would stand in their way."
+        }
+    });
     let cap = (limit == Some(Limit::ServerCapacity) && !advice.changes.is_empty()).then_some(
         "A cap shortens the server's queue and shares it evenly; it adds no throughput. Skip it if nodes often read \
         alone, since it holds them to their share then too.",
     );
     let stragglers = (!fleet.stragglers.is_empty()).then_some(if limit.is_some_and(is_full) {
-        "With the server full, a straggler can gain only what the others give up."
+        "While the server is full, a straggler can gain only what the others give up."
     } else {
         "Start with the stragglers: make them like their peers in the ways listed."
     });
-    [cap, stragglers].into_iter().flatten().map(str::to_owned).collect()
+    [caveat, cap, stragglers].into_iter().flatten().map(str::to_owned).collect()
+}
+
+/// A node with few slots gets less as the others go deeper, and takes that for a collapse. Only the sum can tell.
+fn without_the_others_load(fleet: &Fleet, mut of_nodes: Vec<(String, Finding)>) -> Vec<(String, Finding)> {
+    let has_pushed_back = fleet.diagnosis.as_ref().is_some_and(|together| together.limit == Limit::ServerThrottle)
+        || fleet.steps.iter().any(|step| step.refusals > 0.0);
+    let in_company = fleet.nodes.iter().filter(|node| node.share.is_some() || node.observed.start_at.is_some());
+    let misled: HashSet<&String> =
+        in_company.filter(|_| !fleet.steps.is_empty() && !has_pushed_back).map(|node| &node.host).collect();
+    of_nodes.retain(|(host, finding)| finding.id != PUSHED_BACK || !misled.contains(host));
+    of_nodes
 }
 
 /// So that `--fail-on warning` stops a roll-out for a straggler or a lost run.

@@ -84,7 +84,7 @@ pub fn assess(files: &[PathBuf], adviser: &Adviser) -> Result<FleetAssessment> {
         files.iter().find(|file| file.display().to_string() == fleet.typical_file).context("name a saved run")?;
     let typical = typical.map_or_else(|| store::open(path), |run| Ok(*run))?;
     let findings = findings_of(&fleet, summaries);
-    Ok(adviser.assess_fleet(fleet, typical, findings))
+    adviser.assess_fleet(fleet, typical, findings)
 }
 
 /// In the order of the files.

@@ -77,6 +77,24 @@ fn a_full_server_is_shared_out_among_the_clients() {
 }
 
 #[test]
+fn the_advice_is_no_surer_of_a_full_server_than_the_verdict_is() {
+    let equals = fleet(four_on_a_plateau().path(), &[]);
+    assert_eq!(equals["diagnosis"]["also"], json!(["per_connection"]));
+    let notes = equals["advice"]["notes"].to_string();
+    assert!(notes.contains("one node alone") && !notes.contains("The server is full"), "{notes}");
+
+    let notes = fleet(&fixture("fleet/shared"), &[])["advice"]["notes"].to_string();
+    assert!(notes.contains("give no node more") && !notes.contains("is not known"), "{notes}");
+}
+
+#[test]
+fn a_straggler_that_its_peers_slowed_is_no_sign_of_a_server_that_pushes_back() {
+    let ids = |path: &str| column(&fleet(&fixture(path), &[])["findings"], "id").to_string();
+    assert!(ids("fleet/shared/c3.json").contains("server-pushes-back"));
+    assert!(!ids("fleet/shared").contains("server-pushes-back"));
+}
+
+#[test]
 fn damaged_and_doubled_runs_are_named_and_the_rest_count() {
     let folder = four_on_a_plateau();
     fs::copy(folder.path().join("0.json"), folder.path().join("again.json")).unwrap();

@@ -221,6 +221,7 @@ impl Evidence<'_> {
         if !is_flat {
             diagnosis.confidence = Confidence::Low;
             diagnosis.unknown.push("Whether it gives more under more load: no step lies far past the knee.".into());
+            diagnosis.next_step = Some(self.how_to_go_deeper());
         } else if knee.value <= SAME_LOAD * self.first.concurrency() {
             diagnosis.unknown.push("How far below the first step the knee lies: sweep with fewer nodes.".into());
         }
@@ -238,6 +239,12 @@ impl Evidence<'_> {
             diagnosis = self.verdict(Limit::BeyondClient, summary);
             diagnosis.evidence.push(format!("Alone, {} stopped at {}.", node.name, rate(peak_of(node))));
         } else {
+            diagnosis.summary = format!(
+                "{} level off at {at_least}{peak} in all, from {} requests: the server is full, unless each has a \
+                limit of its own.",
+                self.nodes(),
+                whole(knee.value)
+            );
             diagnosis.also.push(Limit::PerConnection);
             diagnosis.next_step = Some(format!(
                 "Add a run of one node alone: if it too stops near {}, the limit is each node's own.",
@@ -297,11 +304,15 @@ impl Evidence<'_> {
         if self.last.rtt_ms > WAITING * self.first.rtt_ms {
             diagnosis.also.push(Limit::ServerCapacity);
         }
-        diagnosis.next_step = Some(if self.last.queued > 0.25 * self.last.on_wire {
-            "Gates in the nodes hold requests back. Lift them or add nodes, and sweep again.".into()
+        diagnosis.next_step = Some(self.how_to_go_deeper());
+        diagnosis
+    }
+
+    fn how_to_go_deeper(&self) -> String {
+        if self.last.queued > 0.25 * self.last.on_wire {
+            "Gates in the nodes hold requests back. To see further, lift them for one sweep, or add nodes.".into()
         } else {
             "Sweep again with deeper --depths, or more nodes.".into()
-        });
-        diagnosis
+        }
     }
 }
