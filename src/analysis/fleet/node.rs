@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::settings::NodeSettings;
 use crate::analysis::gate::QUEUED_SHARE;
+use crate::analysis::job::JobLoad;
 use crate::analysis::statistics::{largest, mean, smallest};
 use crate::analysis::{Analysis, Diagnosis, SeriesAnalysis, StepStats};
 use crate::run::{Outcome, Run, Sample, Workload};
@@ -51,6 +52,8 @@ pub struct Observed {
     pub export: Option<(String, String)>,
     /// In the order run.
     pub windows: Vec<Window>,
+    /// The load that a watched job was judged by.
+    pub job: Option<JobLoad>,
     pub start_at: Option<f64>,
     /// When the run began, after any wait for `start_at`.
     pub began: f64,
@@ -151,6 +154,7 @@ impl Observed {
                 .iter()
                 .flat_map(|series| series.visits.iter().filter_map(|step| Window::of(step, series)))
                 .collect(),
+            job: analysis.job.as_ref().and_then(|job| job.load),
             start_at: run.start_at.map(seconds),
             began: seconds(run.started_at),
             first_step: steps().next().map(|step| seconds(step.before.at)),

@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use super::Node;
 use super::peers::{company, typical, upper_median};
+use crate::analysis::Operation;
+use crate::analysis::statistics::ratio;
 use crate::text::name_of;
 use crate::units::{figure, millis, rate, whole};
 
@@ -42,6 +44,10 @@ enum Figure {
     OnWire,
     Best,
     Throughput,
+    /// Of a watched job: bytes a second, or calls a second for metadata.
+    JobRate,
+    /// Of a watched job: 1 over the latency in seconds.
+    JobPromptness,
 }
 
 /// What is usual for a figure, and the scatter of its logarithm.
@@ -57,6 +63,8 @@ struct Peers<'a> {
     norms: HashMap<(Figure, u64), Option<Norm>>,
     deepest: f64,
     most_requests: Option<f64>,
+    /// Jobs that did something else are no measure for each other.
+    operation: Operation,
 }
 
 /// `mistimed` nodes met another load on the server than their peers did, so their throughput is not judged.
@@ -67,6 +75,7 @@ pub fn find(cohort: &[&Node], mistimed: impl Fn(&Node) -> bool) -> Vec<Straggler
         norms: HashMap::new(),
         deepest: upper_median(cohort.iter().filter_map(|node| Some(node.depths()?.1))).unwrap_or(0.0),
         most_requests: upper_median(cohort.iter().filter_map(|node| node.settings.most_requests())),
+        operation: typical.diagnosis.operation,
     };
     let company = company(cohort);
     let usual_company = upper_median(company.iter().map(|count| *count as f64)).unwrap_or(1.0);
@@ -74,6 +83,7 @@ pub fn find(cohort: &[&Node], mistimed: impl Fn(&Node) -> bool) -> Vec<Straggler
         let comparable = !mistimed(node) && *company as f64 * THROUGHPUT_SHARE <= usual_company;
         let mut differences = Vec::from_iter(peers.ceiling(node));
         differences.extend(peers.speed(node).into_iter().flatten().filter(|_| comparable));
+        differences.extend(peers.job_speed(node).into_iter().flatten());
         if differences.is_empty() {
             return None;
         }
@@ -124,6 +134,18 @@ impl Peers<'_> {
         ]
     }
 
+    /// A job that only asks for less has a lower rate too, and one that asks for more a longer latency.
+    fn job_speed(&mut self, node: &Node) -> Option<[Difference; 2]> {
+        let (own, usual) = self.shortfall(node, Figure::JobRate, 0.0, THROUGHPUT_SHARE)?;
+        let (prompt, usually) = self.shortfall(node, Figure::JobPromptness, 0.0, THROUGHPUT_SHARE)?;
+        let is_metadata = self.operation == Operation::Metadata;
+        let show = |value: f64| if is_metadata { format!("{} calls/s", whole(value)) } else { rate(value) };
+        Some([
+            Difference { what: "throughput", value: show(own), peers: show(usual) },
+            Difference { what: "latency", value: millis(1000.0 / prompt), peers: millis(1000.0 / usually) },
+        ])
+    }
+
     /// The deepest step that this node and at least half of its peers reached.
     fn common_depth(&self, node: &Node) -> Option<f64> {
         Some(node.depths()?.1.min(self.deepest))
@@ -131,9 +153,11 @@ impl Peers<'_> {
 
     /// The node's figure and the usual one, where the first is clearly lower.
     fn shortfall(&mut self, node: &Node, figure: Figure, depth: f64, share: f64) -> Option<(f64, f64)> {
-        let values = || self.nodes.iter().filter_map(|peer| figure.of(peer, depth)).collect();
+        let (nodes, operation) = (self.nodes, self.operation);
+        let of = |node: &Node| figure.of(node, depth).filter(|_| node.diagnosis.operation == operation);
+        let values = || nodes.iter().copied().filter_map(of).collect();
         let norm = (*self.norms.entry((figure, depth.to_bits())).or_insert_with(|| Norm::of(values())))?;
-        let own = figure.of(node, depth)?;
+        let own = of(node)?;
         (own < norm.usual * share.min((-DEVIATIONS * norm.deviation).exp())).then_some((own, norm.usual))
     }
 }
@@ -144,6 +168,11 @@ impl Figure {
             Self::OnWire => node.at_depth(depth, |window| window.on_wire),
             Self::Best => node.best_up_to(depth),
             Self::Throughput => node.at_depth(depth, |window| window.bytes_per_second),
+            Self::JobRate if node.diagnosis.operation == Operation::Metadata => {
+                node.observed.job.map(|load| load.requests_per_second)
+            }
+            Self::JobRate => node.observed.job.map(|load| load.bytes_per_second),
+            Self::JobPromptness => node.observed.job.and_then(|load| ratio(load.requests_per_second, load.in_flight)),
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::node::{Observed, Window};
 use super::*;
 use crate::analysis::Confidence;
+use crate::analysis::job::JobLoad;
 use crate::run::{Outcome, Pattern, Workload};
 
 const START: f64 = 1.8e9;
@@ -124,6 +125,18 @@ fn noise_makes_no_straggler_and_a_slow_node_is_one() {
         nodes[1].observed.windows.iter_mut().for_each(|window| window.bytes_per_second *= 0.3);
         assert_eq!(stragglers(&fleet(nodes)), ["n1"], "{size} nodes");
     }
+}
+
+#[test]
+fn a_watched_job_straggles_if_it_waits_longer_and_gets_less_but_not_if_it_asks_for_less() {
+    let mut nodes = sharing(&[32; 6], 1000.0);
+    let loads = [(4.0, 400.0), (4.0, 410.0), (4.0, 100.0), (1.0, 100.0), (16.0, 400.0), (4.0, 395.0)];
+    for (node, (in_flight, requests_per_second)) in nodes.iter_mut().zip(loads) {
+        let bytes_per_second = 4096.0 * requests_per_second;
+        let job = Some(JobLoad { in_flight, requests_per_second, bytes_per_second, ..JobLoad::default() });
+        node.observed = Observed { job, fingerprint: node.observed.fingerprint, ..Observed::default() };
+    }
+    assert_eq!(stragglers(&fleet(nodes)), ["n2"]);
 }
 
 #[test]

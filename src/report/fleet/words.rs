@@ -31,6 +31,10 @@ pub fn scope(fleet: &Fleet) -> String {
     let runs = workload.map_or(runs.clone(), |workload| format!("{runs}, {workload}"));
     match &fleet.diagnosis {
         Some(found) => format!("Limit: {} ({} confidence); {runs}.", name_of(found.limit), name_of(found.confidence)),
+        None if fleet.nodes.len() == 1 => format!("{runs}. There is no other to compare it with."),
+        None if fleet.groups.iter().all(|group| group.workload.is_none()) => {
+            format!("{runs}. None has a swept step, so they are compared and not added up.")
+        }
         None => format!("{runs}. None ran in step with another, so they are compared and not added up."),
     }
 }
