@@ -73,7 +73,7 @@ pub fn compare(baseline: &Baseline, phases: &[Phase]) -> BaselineComparison {
         main.find_map(|phase| at_like_load(baseline, phase)).or_else(|| by_command(baseline, heaviest))
     };
     let operations = KINDS.into_iter().filter_map(of_kind).collect();
-    BaselineComparison { kind: baseline.kind, started_at: baseline.started_at.to_string(), operations }
+    BaselineComparison { kind: baseline.kind, started_at: format!("{:.0}", baseline.started_at), operations }
 }
 
 /// Any difference in load that remains is counted in this run's favour, so that it alone raises no alarm.

@@ -33,6 +33,9 @@ pub fn document(assessment: &FleetAssessment) -> Document {
             .table(&words::GROUP_HEADINGS, fleet.groups.iter().map(|group| words::group_row(fleet, group, MOST_HOSTS)));
     });
     document.section(format!("Advice for {}", count(fleet.clients as usize, "client")), |document| {
+        if advice.changes.is_empty() {
+            document.paragraph("No change is advised.");
+        }
         document.list(advice.changes.iter().map(words::change));
         advice.notes.iter().chain(&words::next_step(fleet)).for_each(|note| document.paragraph(note));
         words::patch_command(assessment).into_iter().for_each(|command| document.code("sh", command));

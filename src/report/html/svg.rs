@@ -16,8 +16,9 @@ const MARKS: [&str; LOOKS] = [
 ];
 /// More marks than this would hide the line that joins them.
 const MOST_MARKS: usize = 48;
-/// More ticks than this do not fit on a phone, where every other one is hidden.
+/// More ticks or characters than these do not fit on a phone, where every other tick is hidden.
 const MOST_NARROW_TICKS: usize = 5;
+const MOST_NARROW_CHARACTERS: usize = 26;
 const RULE_LABEL_PX: usize = 16;
 
 pub fn lines(plot: &LinePlot) -> String {
@@ -92,9 +93,11 @@ fn axes(x: &Span, y: &Span) -> String {
         svg += &format!(r#"<line class="grid" x2="100%" y1="{at:.2}%" y2="{at:.2}%"/>"#);
         svg += &format!(r#"<text x="-8" y="{at:.2}%" dy="4" text-anchor="end">{label}</text>"#);
     }
+    let characters: usize = x.ticks.iter().map(|(_, label)| label.len()).sum();
+    let is_crowded = x.ticks.len() > MOST_NARROW_TICKS || characters > MOST_NARROW_CHARACTERS;
     for (index, (value, label)) in x.ticks.iter().enumerate() {
         let at = across(x, *value);
-        let class = if index % 2 == 1 && x.ticks.len() > MOST_NARROW_TICKS { "minor" } else { "major" };
+        let class = if index % 2 == 1 && is_crowded { "minor" } else { "major" };
         svg += &format!(r#"<line class="grid" x1="{at:.2}%" x2="{at:.2}%" y2="100%"/>"#);
         svg += &format!(r#"<text class="{class}" x="{at:.2}%" y="100%" dy="18" text-anchor="middle">{label}</text>"#);
     }
@@ -106,16 +109,18 @@ fn has_marks(line: &Line) -> bool {
 }
 
 fn trace(line: &Line, index: usize, x: &Span, y: &Span) -> String {
-    let points = || line.points.iter().map(|point| (across(x, point.0), down(y, point.1)));
     let mut svg = String::new();
-    if line.stroke != Stroke::Marks {
-        // A polyline takes no percentages, so it gets a box of its own that stretches.
-        let corners: Vec<_> = points().map(|(x, y)| format!("{x:.2},{y:.2}")).collect();
-        let polyline = format!(r#"<polyline class="trace" points="{}"/>"#, corners.join(" "));
-        svg += &format!(r#"<svg viewBox="0 0 100 100" preserveAspectRatio="none">{polyline}</svg>"#);
-    }
-    if has_marks(line) {
-        svg.extend(points().map(|(x, y)| mark(index, x, y)));
+    for piece in line.points.split(|point| point.1.is_nan()) {
+        let points = || piece.iter().map(|point| (across(x, point.0), down(y, point.1)));
+        if line.stroke != Stroke::Marks && piece.len() > 1 {
+            // A polyline takes no percentages, so it gets a box of its own that stretches.
+            let corners: Vec<_> = points().map(|(x, y)| format!("{x:.2},{y:.2}")).collect();
+            let polyline = format!(r#"<polyline class="trace" points="{}"/>"#, corners.join(" "));
+            svg += &format!(r#"<svg viewBox="0 0 100 100" preserveAspectRatio="none">{polyline}</svg>"#);
+        }
+        if has_marks(line) || piece.len() == 1 {
+            svg.extend(points().map(|(x, y)| mark(index, x, y)));
+        }
     }
     svg
 }
@@ -147,4 +152,19 @@ fn rule(rule: &Rule, row: usize, x: &Span, y: &Span) -> String {
         }
     };
     group(&format!("rule r{}", row % 3), &svg)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::plot::{Axis, Scale};
+
+    #[test]
+    fn no_line_crosses_a_time_without_readings() {
+        let points = [(1.0, Some(5.0)), (2.0, Some(5.0)), (3.0, None), (4.0, Some(9.0)), (5.0, Some(9.0))];
+        let axis = || Axis::new("", Scale::Linear);
+        let (title, caption, line) = (String::new(), String::new(), Line::with_gaps("", points));
+        let svg = lines(&LinePlot { title, caption, x: axis(), y: axis(), lines: vec![line], rules: Vec::new() });
+        assert_eq!((svg.matches("<polyline").count(), svg.matches("<circle").count()), (2, 4));
+    }
 }

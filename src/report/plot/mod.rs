@@ -34,6 +34,7 @@ impl LinePlot {
 #[derive(Clone, Debug)]
 pub struct Line {
     pub name: String,
+    /// A y that is NaN leaves a gap.
     pub points: Vec<(f64, f64)>,
     pub stroke: Stroke,
 }
@@ -50,6 +51,12 @@ pub enum Stroke {
 impl Line {
     pub fn measured(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
         let points = points.into_iter().filter(|(x, y)| x.is_finite() && y.is_finite()).collect();
+        Self { name: name.into(), points, stroke: Stroke::Joined }
+    }
+
+    /// A line that breaks off where nothing was observed.
+    pub fn with_gaps(name: impl Into<String>, points: impl IntoIterator<Item = (f64, Option<f64>)>) -> Self {
+        let points = points.into_iter().map(|(x, y)| (x, y.unwrap_or(f64::NAN))).collect();
         Self { name: name.into(), points, stroke: Stroke::Joined }
     }
 
