@@ -15,6 +15,9 @@ pub use workloads::{Figures, WorkloadChange};
 use super::{Analysis, Limit};
 use crate::run::{Kind, Run, SCHEMA};
 
+/// A command's time must change by this factor to speak against its throughput.
+const OTHER_WORK: f64 = 1.5;
+
 /// One of the two runs.
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
@@ -89,14 +92,22 @@ pub fn compare(a: Side, b: Side) -> Comparison {
     let deciding = workloads.iter().find(|workload| workload.decides);
     let throughput_ratio = ratio(before.peak_bytes_per_second, after.peak_bytes_per_second);
     let noise = deciding.and_then(|workload| workload.noise);
+    let mut throughput = Shift::of(throughput_ratio.or(deciding.and_then(|workload| workload.throughput_ratio)), noise);
+    let mut warnings = likeness::warnings(a, b);
+    // A job that a cache spares most of its requests ends sooner, at a lower rate.
+    let speed = Shift::of(ratio(after.command_seconds, before.command_seconds), Some(OTHER_WORK - 1.0));
+    if matches!((throughput, speed), (Shift::Higher, Shift::Lower) | (Shift::Lower, Shift::Higher)) {
+        throughput = Shift::Unknown;
+        warnings.push("The job with less throughput ended sooner, so the two did not ask for the same work.".into());
+    }
     Comparison {
         schema: SCHEMA,
         kind: "compare",
         throughput_ratio,
         noise,
-        throughput: Shift::of(throughput_ratio.or(deciding.and_then(|workload| workload.throughput_ratio)), noise),
+        throughput,
         settings: settings::changed(a.analysis, b.analysis),
-        warnings: likeness::warnings(a, b),
+        warnings,
         before,
         after,
         workloads,
@@ -105,4 +116,27 @@ pub fn compare(a: Side, b: Side) -> Comparison {
 
 fn ratio(before: Option<f64>, after: Option<f64>) -> Option<f64> {
     Some(after? / before?).filter(|ratio| ratio.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::analyse;
+    use crate::analysis::job::testing::{Simulated, calls};
+    use crate::run::JobCommand;
+
+    #[test]
+    fn a_job_that_ends_sooner_with_fewer_calls_is_not_called_slower() {
+        let job = |seconds, on_wire| {
+            let mut run = Simulated::new("vers=3").run(seconds, &[calls("GETATTR", on_wire, 1.0)]).saved();
+            run.watch.as_mut().unwrap().command = Some(JobCommand { exit_code: Some(0), ..JobCommand::default() });
+            (analyse(&run), run)
+        };
+        let (analysis, run) = job(20, 0.9);
+        for (seconds, expected) in [(4, Shift::Unknown), (40, Shift::Lower)] {
+            let later = job(seconds, 0.45);
+            let b = Side { file: "b", run: &later.1, analysis: &later.0 };
+            assert_eq!(compare(Side { file: "a", run: &run, analysis: &analysis }, b).throughput, expected);
+        }
+    }
 }
