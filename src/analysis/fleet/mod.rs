@@ -94,14 +94,17 @@ impl Fleet {
 
         self.steps = launch.moments.iter().map(FleetStep::of).collect();
         let company = peers::company(&well_timed);
+        // A run with an agreed start that lies apart may have met the others' load, by a wrong clock.
+        let has_strayed = |node: &Node| node.observed.start_at.is_some() && !is_added(node);
         let alone: Vec<&Node> = well_timed
             .iter()
             .zip(company)
-            .filter(|(node, n)| *n == 1 && !is_added(node))
+            .filter(|(node, n)| *n == 1 && !is_added(node) && !has_strayed(node))
             .map(|(node, _)| *node)
             .collect();
         let (mut diagnosis, fit) = server::diagnose(&launch, &self.steps, &alone);
-        let unseen = self.files_with(&[ProblemKind::Unreadable, ProblemKind::WrongClock, ProblemKind::Unlike]).len();
+        let unseen = self.files_with(&[ProblemKind::Unreadable, ProblemKind::WrongClock, ProblemKind::Unlike]).len()
+            + well_timed.iter().filter(|node| has_strayed(node)).count();
         if unseen > 0 {
             let missing = count(unseen, "run");
             diagnosis

@@ -179,6 +179,15 @@ fn a_run_made_alone_tells_a_shared_limit_from_each_nodes_own() {
 }
 
 #[test]
+fn a_run_that_a_wrong_clock_sets_apart_is_not_taken_for_one_made_alone() {
+    let mut nodes = sharing(&[64; 5], 30.0);
+    shift(&mut nodes[4], 3600.0);
+    let diagnosis = fleet(nodes).diagnosis.unwrap();
+    assert_eq!(diagnosis.limit, Limit::ServerCapacity);
+    assert!(diagnosis.unknown[0].contains("lack 1 run"), "{:?}", diagnosis.unknown);
+}
+
+#[test]
 fn a_server_that_slows_under_the_fleet_throttles() {
     let slowing = |offered: f64| if offered > 64.0 { 64.0 * 64.0 / offered } else { offered };
     let diagnosis = fleet(together(&[64; 4], 0.01, slowing)).diagnosis.unwrap();
