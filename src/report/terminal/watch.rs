@@ -180,7 +180,8 @@ fn conditions(job: &JobAnalysis) -> Option<String> {
 }
 
 fn beside_baseline(compared: &OperationComparison) -> String {
-    let change = |name: &str, ratio: Option<f64>| Some(format!("{name} {:+.0}%", (ratio? - 1.0) * 100.0));
+    let change =
+        |name: &str, ratio: Option<f64>| Some(format!("{name} {:+}%", ((ratio? - 1.0) * 100.0).round() as i64));
     let changes = [change("latency", compared.latency_ratio()), change("throughput", compared.throughput_ratio())];
     let changes = changes.into_iter().flatten().collect::<Vec<_>>().join(", ");
     sentence(&format!("{} at {} in flight: {changes}", name_of(compared.operation), figure(compared.in_flight)))
