@@ -1,0 +1,120 @@
+//! One function for each kind of input. An error is a fine answer; a panic or a hang is a finding.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use nfstune::advice::rules::RuleSet;
+use nfstune::advice::{Adviser, Inspection};
+use nfstune::analysis::fit::Fit;
+use nfstune::analysis::table::{Hints, Table};
+use nfstune::host::config::MemoryFiles;
+use nfstune::host::{Host, paths};
+use nfstune::patch::{self, Direction, Format, Request};
+use nfstune::report::redact::redact;
+use nfstune::report::terminal::{self, Style};
+use nfstune::report::{html, vendor};
+use nfstune::run::{AdviceFlags, HostSnapshot, store};
+use nfstune::{text, units};
+
+/// `tests/fuzz/run` numbers its seeds in this order.
+pub const ALL: [fn(&[u8]); 7] = [capture, kernel_file, configuration, table, rules, quantity, saved_run];
+
+const RUNS: [&str; 3] = [
+    include_str!("../../fixtures/v1/trial.json"),
+    include_str!("../../fixtures/v1/sweep.json"),
+    include_str!("../../fixtures/v1/watch.json"),
+];
+const CONFIGURATION_FILES: &str = "fstab auto.master auto.a nfsmount.conf nfs.conf systemd/system/mnt-data.mount \
+                                   modprobe.d/a.conf sysctl.d/a.conf udev/rules.d/a.rules";
+
+static NODE: LazyLock<HostSnapshot> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../../fixtures/hosts/linux-6.12.json")).unwrap());
+static ADVICE: LazyLock<Request> =
+    LazyLock::new(|| Request::of(Adviser::default().assess(store::parse(RUNS[0]).unwrap()).unwrap(), "run.json"));
+
+fn inspect(snapshot: &HostSnapshot, adviser: &Adviser) {
+    let host = Host::parse(snapshot);
+    let places = (0..host.mounts.len().min(2)).collect();
+    if let Ok(inspection) = Inspection::of(host, places, &BTreeMap::new(), adviser) {
+        terminal::inspect::render(&inspection, Style::PLAIN);
+    }
+}
+
+fn capture(input: &[u8]) {
+    let files = [(paths::MOUNTSTATS.into(), text::decode(input.into()))].into();
+    inspect(&HostSnapshot { files, ..HostSnapshot::default() }, &Adviser::default());
+}
+
+/// The first byte chooses which of a real node's files is replaced.
+fn kernel_file(input: &[u8]) {
+    let Some((choice, contents)) = input.split_first() else { return };
+    let mut snapshot = NODE.clone();
+    if let Some(file) = snapshot.files.values_mut().nth(usize::from(*choice) % NODE.files.len()) {
+        *file = text::decode(contents.into());
+    }
+    inspect(&snapshot, &Adviser::default());
+}
+
+fn configuration(input: &[u8]) {
+    let files: MemoryFiles =
+        CONFIGURATION_FILES.split(' ').map(|name| (format!("/etc/{name}"), input.to_vec())).collect();
+    for format in [Format::Diff, Format::Ansible, Format::Puppet, Format::Kubernetes] {
+        for direction in [Direction::Apply, Direction::Revert] {
+            let _ = patch::render(&ADVICE, &files, format, direction);
+        }
+    }
+}
+
+fn table(input: &[u8]) {
+    let Ok(mut table) = Table::parse(&text::decode(input.into()), &Hints::default()) else { return };
+    if let Ok(fit) = table.narrow(&Hints::default()).and_then(|()| Fit::of(table)) {
+        terminal::fit::render(&fit, Style::PLAIN);
+    }
+}
+
+fn rules(input: &[u8]) {
+    let mut rules = RuleSet::default();
+    let added = rules.add("site.yaml", &text::decode(input.into()));
+    if let Ok(adviser) = added.and_then(|()| Adviser::new(rules, AdviceFlags::default())) {
+        inspect(&NODE, &adviser);
+    }
+}
+
+fn quantity(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let _ = (units::parse_size(&text), units::parse_rate(&text), units::parse_duration(&text));
+    units::parse_moment(&text, jiff::Timestamp::UNIX_EPOCH);
+}
+
+/// Random bytes are never a run, so each four of them change one number of a real one.
+fn saved_run(input: &[u8]) {
+    static NUMBERS: LazyLock<[Vec<Range<usize>>; 3]> = LazyLock::new(|| RUNS.map(numbers_in));
+    let Some((choice, edits)) = input.split_first() else { return };
+    let choice = usize::from(*choice) % RUNS.len();
+    let numbers = &NUMBERS[choice];
+    let edit = |&[a, b, c, bits]: &[u8; 4]| (u32::from_le_bytes([a, b, c, 0]) as usize % numbers.len(), bits % 65);
+    let edits: BTreeMap<usize, u8> = edits.as_chunks().0.iter().map(edit).collect();
+    let mut json = RUNS[choice].to_owned();
+    for (index, bits) in edits.into_iter().rev() {
+        json.replace_range(numbers[index].clone(), &((1_u128 << bits) - 1).to_string());
+    }
+    if let Ok(assessment) = store::parse(&json).and_then(|run| Adviser::default().assess(run)) {
+        terminal::render(&assessment, None, Style::PLAIN);
+        html::render(&vendor::document(&assessment));
+        let _ = redact(&assessment.run);
+    }
+}
+
+/// Those that stand alone, and so not the parts of a time or an address.
+fn numbers_in(json: &str) -> Vec<Range<usize>> {
+    let mut start = 0;
+    let pieces = json.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(|piece| {
+        start += piece.len();
+        start - piece.len()..start
+    });
+    let stands_alone = |piece: &Range<usize>| {
+        json.as_bytes()[piece.start].is_ascii_digit() && json[piece.end..].starts_with([' ', ',', '}', ']', '\\'])
+    };
+    pieces.filter(stands_alone).collect()
+}
