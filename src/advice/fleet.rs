@@ -56,7 +56,7 @@ impl Adviser {
         }
         typical.advice_flags.clients = Some(fleet.clients);
         let mut rules = self.rules.clone();
-        rules.add("fleet", &format!("disable: [{}]", overruled(&fleet).join(", ")))?;
+        overruled(&fleet).iter().try_for_each(|id| rules.disable(id))?;
         let mut assessment = Self { flags: self.flags.clone(), rules }.assess_analysed(typical, analysis);
         assessment.advice.notes.splice(0..0, notes(&fleet, &assessment.advice));
         let of_fleet = assessment.findings.into_iter().chain(own_findings(&fleet));

@@ -16,8 +16,9 @@ impl Adviser {
         if !given.is_empty() {
             let changing = self.rules.rules().filter(|rule| rule.text.change.is_some());
             let replaced: Vec<String> = changing.map(|rule| rule.id().to_owned()).collect();
+            replaced.iter().try_for_each(|id| self.rules.disable(id))?;
             let rules: Vec<_> = given.iter().map(|(setting, to)| rule(*setting, to)).collect();
-            self.rules.add("--set", &format!("{:#}", json!({ "disable": replaced, "rules": rules })))?;
+            self.rules.add("--set", &format!("{:#}", json!({ "rules": rules })))?;
         }
         let assessment = self.assess(run)?;
         for (setting, to) in given {

@@ -73,7 +73,7 @@ impl RuleSet {
         Ok(())
     }
 
-    fn disable(&mut self, id: &str) -> Result<()> {
+    pub(super) fn disable(&mut self, id: &str) -> Result<()> {
         if self.rule(id).is_none() {
             bail!("there is no rule `{id}`; {}", suggestion(id, self.rules().map(Rule::id)));
         }

@@ -110,6 +110,10 @@ pub fn patch_command(assessment: &FleetAssessment) -> Option<String> {
     let FleetAssessment { fleet, advice, follows_from_one_run, .. } = assessment;
     let server = advice.profile.iter().filter(|profile| name_of(profile.standing) == "chosen");
     let server: String = server.map(|profile| format!(" --server {}", shell_word(&profile.id))).collect();
-    (*follows_from_one_run && !advice.changes.is_empty())
-        .then(|| format!("nfstune patch {} --clients {}{server}", shell_word(&fleet.typical_file), fleet.clients))
+    let sized = if *follows_from_one_run {
+        format!(" --clients {}", fleet.clients)
+    } else {
+        advice.changes.iter().map(|change| format!(" --set {}={}", change.setting, shell_word(&change.to))).collect()
+    };
+    (!advice.changes.is_empty()).then(|| format!("nfstune patch {}{sized}{server}", shell_word(&fleet.typical_file)))
 }
