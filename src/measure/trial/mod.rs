@@ -11,6 +11,7 @@ use anyhow::Result;
 pub use isolation::trial_obstacle;
 pub use mounter::Mounter;
 
+use crate::host::{Mount, Settings};
 use crate::run::TrialSettings;
 use journal::Journal;
 
@@ -23,13 +24,29 @@ const MOST_RPC_SLOTS: &str = "sunrpc.tcp_max_slot_table_entries";
 const FEWEST_RPC_SLOTS: &str = "sunrpc.tcp_slot_table_entries";
 const SESSION_SLOTS: &str = "nfs.max_session_slots";
 
-/// The host-wide settings that a trial changes for the length of its mount call.
-pub fn host_wide_changes(settings: &TrialSettings) -> Vec<&'static str> {
-    wanted_parameters(settings).into_iter().map(|(setting, _)| setting).collect()
+/// The host-wide settings that a trial of this mount changes for the length of its mount call.
+pub fn host_wide_changes(settings: TrialSettings, live: &Mount, host: &Settings) -> Vec<&'static str> {
+    let present = |setting| match setting {
+        MOST_RPC_SLOTS => host.tcp_max_slot_table_entries,
+        FEWEST_RPC_SLOTS => host.tcp_slot_table_entries,
+        _ => host.max_session_slots,
+    };
+    let wanted = wanted_parameters(&mounter::inherit(settings, live), host.tcp_slot_table_entries);
+    wanted
+        .into_iter()
+        .filter(|(setting, value)| present(*setting) != Some(*value))
+        .map(|(setting, _)| setting)
+        .collect()
 }
 
-fn wanted_parameters(settings: &TrialSettings) -> Vec<(&'static str, u32)> {
-    let wanted = [(MOST_RPC_SLOTS, settings.rpc_slots), (SESSION_SLOTS, settings.session_slots)];
+fn wanted_parameters(settings: &TrialSettings, fewest_rpc_slots: Option<u32>) -> Vec<(&'static str, u32)> {
+    // The kernel takes the larger of the two for the limit.
+    let lower_floor = settings.rpc_slots.filter(|slots| fewest_rpc_slots > Some(*slots));
+    let wanted = [
+        (MOST_RPC_SLOTS, settings.rpc_slots),
+        (SESSION_SLOTS, settings.session_slots),
+        (FEWEST_RPC_SLOTS, lower_floor),
+    ];
     wanted.into_iter().filter_map(|(setting, value)| Some((setting, value?))).collect()
 }
 
@@ -46,4 +63,26 @@ pub fn restore_from_journal() -> Result<Vec<String>> {
     }
     // A journal that is locked belongs to a run that is alive.
     journal.try_lock()?.map_or(Ok(Vec::new()), |changes| changes.restore())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_names_each_setting_that_it_has_to_move() {
+        let host =
+            Settings { tcp_slot_table_entries: Some(16), tcp_max_slot_table_entries: Some(128), ..Settings::default() };
+        let moved = |slots| {
+            host_wide_changes(
+                TrialSettings { rpc_slots: Some(slots), ..TrialSettings::default() },
+                &Mount::default(),
+                &host,
+            )
+        };
+        assert_eq!(
+            [moved(128), moved(256), moved(8)],
+            [vec![], vec![MOST_RPC_SLOTS], vec![MOST_RPC_SLOTS, FEWEST_RPC_SLOTS]]
+        );
+    }
 }

@@ -175,7 +175,7 @@ fn split_export(export: &str) -> anyhow::Result<(&str, &str)> {
 }
 
 /// What a trial leaves unchanged is as on the live mount, which need not be what a new mount would get.
-fn inherit(settings: TrialSettings, live: &Mount) -> TrialSettings {
+pub fn inherit(settings: TrialSettings, live: &Mount) -> TrialSettings {
     // Further transports of a session may come from trunking, which is not nconnect.
     let connections =
         if live.stats.options.has("max_connect") { None } else { u32::try_from(live.stats.xprts.len()).ok() };
@@ -201,10 +201,7 @@ fn change_settings(signals: &Signals, settings: &TrialSettings) -> Result<journa
     let changes =
         changes.ok_or_else(|| Halt::Unavailable("another run of nfstune is stuck in its mount call".into()))?;
     changes.restore()?;
-    let mut wanted = wanted_parameters(settings);
-    // The kernel takes the larger of the two for the limit.
-    let below_floor = |slots: &u32| changes.value(FEWEST_RPC_SLOTS).is_ok_and(|floor| floor > *slots);
-    wanted.extend(settings.rpc_slots.filter(below_floor).map(|slots| (FEWEST_RPC_SLOTS, slots)));
+    let wanted = wanted_parameters(settings, changes.value(FEWEST_RPC_SLOTS).ok());
     changes.apply(&wanted).map_err(|error| Halt::Unavailable(format!("{error:#}")))?;
     Ok(changes)
 }

@@ -72,8 +72,8 @@ fn trials(request: &Request, adviser: &Adviser, host: &Host, live: &Mount) -> Tr
             None => preview.first.push(FirstTrial { verdicts: vec![limit], settings }),
         }
     }
-    preview.host_wide_settings =
-        preview.first.iter().flat_map(|first| measure::host_wide_changes(&first.settings)).map(Into::into).collect();
+    let moved = |first: &FirstTrial| measure::host_wide_changes(first.settings, live, &host.settings);
+    preview.host_wide_settings = preview.first.iter().flat_map(moved).map(Into::into).collect();
     preview.host_wide_settings.sort();
     preview.host_wide_settings.dedup();
     preview.unavailable = request.export().is_none().then(|| measure::trial_obstacle(live)).flatten();

@@ -155,9 +155,8 @@ impl Sweep<'_> {
         let mut ladder = Ladder::new(workload, self.host.mount_of(&self.run.target), &self.host.settings);
         let (began, bench, slots, next_slot) = (Instant::now(), self.bench, self.request.slots, &mut self.next_slot);
         let next = |ladder: &Ladder| loop {
-            let (Some(slots), Next::Step(workload, order)) = (slots, plan.next(ladder, began.elapsed())) else {
-                return Ok(plan.next(ladder, began.elapsed()));
-            };
+            let next = plan.next(ladder, began.elapsed());
+            let (Some(slots), Next::Step(workload, order)) = (slots, next) else { return Ok(next) };
             bench.wait_until(slots.opening(*next_slot))?;
             *next_slot += 1;
             match slots.fit(order, *next_slot - 1, Timestamp::now()) {
