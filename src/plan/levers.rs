@@ -32,7 +32,11 @@ impl Levers {
             return raised.into_iter().chain(self.gentler(TrialSettings::default(), done)).collect();
         };
         let server_decides = best.gate.is_some_and(|gate| gate.cause == Some(Cause::ServerGrant));
-        let raised = self.raised(best.settings, if server_decides { Limit::None } else { best.limit });
+        let mut raised = self.raised(best.settings, if server_decides { Limit::None } else { best.limit });
+        // A session can be full while some of its requests still wait for their connection's turn at the server.
+        if best.limit == Limit::SessionSlots && best.rtt_growth.is_some_and(|growth| growth > WORTHWHILE_RATIO) {
+            raised.extend(self.raised(best.settings, Limit::BeyondClient));
+        }
         raised.into_iter().chain(self.gentler(best.settings, done)).chain(self.trimmed(done)).collect()
     }
 
@@ -137,20 +141,10 @@ impl Levers {
         let Some(chosen) = smallest_sufficient(done.iter().copied()) else { return Vec::new() };
         let best = done.iter().filter(|trial| trial.helps()).map(|trial| trial.throughput).fold(0.0, f64::max);
         let (settings, wanted) = (chosen.settings, SUFFICIENT_SHARE * best);
-        let fewer_connections = settings.nconnect.and_then(|now| {
-            let alike = |trial: &&&Comparison| TrialSettings { nconnect: Some(now), ..trial.settings } == settings;
-            let short = done
-                .iter()
-                .filter(alike)
-                .filter(|trial| trial.limit != Limit::Inconclusive && trial.throughput < wanted);
-            let short = short
-                .map(|trial| (self.connections(trial.settings), trial.throughput))
-                .filter(|(count, _)| *count < now);
-            let live = (self.connections(TrialSettings::default()), chosen.baseline);
-            let (count, throughput) = short.max_by_key(|(count, _)| *count).unwrap_or(live);
-            // Each connection adds at most what those before it gave; the 3% allows for noise in that figure.
-            let least = ((f64::from(count) * wanted / throughput * 0.97).ceil() as u32).max(count + 1);
-            (least < now).then_some(TrialSettings { nconnect: Some(least), ..settings })
+        // A trial that ran out of CPU may only have met a busy moment, so the first try leaves such trials out.
+        let fewer_connections = [&[Limit::Inconclusive, Limit::ClientCpu][..], &[Limit::Inconclusive]].map(|doubted| {
+            let trusted = done.iter().copied().filter(|trial| !doubted.contains(&trial.limit));
+            self.with_fewer_connections(chosen, wanted, trusted)
         });
         // The knee, with room for a soft bend; or the server's grant, where that came first.
         let knee = best / self.diagnosis.request_bytes.unwrap_or(f64::MAX)
@@ -172,6 +166,25 @@ impl Levers {
             session_slots.map(|slots| TrialSettings { session_slots: Some(slots), ..settings }),
             rpc_slots.map(|slots| TrialSettings { rpc_slots: Some(slots), ..settings }),
         ];
-        fewer_connections.into_iter().chain(fewer_slots.into_iter().flatten()).collect()
+        fewer_connections.into_iter().chain(fewer_slots).flatten().collect()
+    }
+
+    /// The least number that could give `wanted` bytes a second, going by the most that fell short of it.
+    fn with_fewer_connections<'a>(
+        &self,
+        chosen: &Comparison,
+        wanted: f64,
+        done: impl Iterator<Item = &'a Comparison>,
+    ) -> Option<TrialSettings> {
+        let now = chosen.settings.nconnect?;
+        let short = done
+            .filter(|trial| TrialSettings { nconnect: Some(now), ..trial.settings } == chosen.settings)
+            .map(|trial| (self.connections(trial.settings), trial.throughput))
+            .filter(|(count, throughput)| *count < now && *throughput < wanted);
+        let live = (self.connections(TrialSettings::default()), chosen.baseline);
+        let (count, throughput) = short.max_by_key(|(count, _)| *count).unwrap_or(live);
+        // Each connection adds at most what those before it gave; the 3% allows for noise in that figure.
+        let least = ((f64::from(count) * wanted / throughput * 0.97).ceil() as u32).max(count + 1);
+        (least < now).then_some(TrialSettings { nconnect: Some(least), ..chosen.settings })
     }
 }

@@ -37,6 +37,8 @@ pub struct Comparison {
     /// `Inconclusive` where the two baselines disagree, or the trial was disturbed.
     pub limit: Limit,
     pub gate: Option<Gate>,
+    /// The deepest step's round trip, over the unloaded one. `None` with another rsize, which changes it anyway.
+    pub rtt_growth: Option<f64>,
 }
 
 impl Comparison {
@@ -102,6 +104,9 @@ impl TrialLog {
         let (earlier, later, throughput) = (level(before)?, level(after)?, level(ladder)?);
         let disturbed = (later / earlier).ln().abs() > DRIFT.ln_1p()
             || [before, after].into_iter().any(verdict::has_foreign_traffic);
+        let loaded_rtt_ms = ladder.rungs.last()?.stats.rtt_ms.filter(|_| settings.rsize_bytes.is_none());
+        let rtt_growth = loaded_rtt_ms.zip(self.unloaded_rtt_ms).map(|(now, then)| now / then);
+        let rtt_is_low = settings.rsize_bytes.is_some() || rtt_growth.is_some_and(|growth| growth < GATE_RTT_GROWTH);
         Some(Comparison {
             settings: *settings,
             workload: ladder.workload,
@@ -109,30 +114,27 @@ impl TrialLog {
             step: at_level(ladder).next()?.stats.clone(),
             throughput,
             baseline: earlier.midpoint(later),
-            limit: if disturbed { Limit::Inconclusive } else { self.limit_of(settings, ladder) },
+            limit: if disturbed { Limit::Inconclusive } else { limit_of(ladder, rtt_is_low) },
             gate: ladder.gated().map(|(_, gate)| gate),
+            rtt_growth,
         })
     }
+}
 
-    /// A trial has few steps and no unloaded one, so it borrows the unloaded round trip from the sweep.
-    fn limit_of(&self, settings: &TrialSettings, ladder: &Ladder) -> Limit {
-        let trend = ladder.curve.as_ref().map(|curve| curve.trend);
-        let rtt_is_low = |rung: &Rung| {
-            let growth = rung.stats.rtt_ms.zip(self.unloaded_rtt_ms).map(|(now, then)| now / then);
-            settings.rsize_bytes.is_some() || growth.is_some_and(|growth| growth < GATE_RTT_GROWTH)
-        };
-        match ladder.gated() {
-            _ if ladder.visits.iter().any(|visit| visit.engine.errors > 0) => Limit::Inconclusive,
-            _ if ladder.rungs.iter().any(Rung::refused) => Limit::ServerThrottle,
-            Some((rung, gate)) if rtt_is_low(rung) => gate.limit,
-            _ if verdict::is_saturated(ladder) => Limit::ClientCpu,
-            _ if ladder.workload.pattern == Pattern::Buffered => Limit::None,
-            _ if verdict::is_host_busy(ladder) => Limit::ClientCpu,
-            _ if trend == Some(Trend::Falling) => Limit::ServerThrottle,
-            _ if verdict::blames_network(ladder) => Limit::Network,
-            None if ladder.curve.as_ref().is_some_and(|curve| curve.last_gain > WORTHWHILE_RATIO - 1.0) => Limit::None,
-            _ => Limit::BeyondClient,
-        }
+/// A trial has few steps and no unloaded one, so it borrows the unloaded round trip from the sweep.
+fn limit_of(ladder: &Ladder, rtt_is_low: bool) -> Limit {
+    let trend = ladder.curve.as_ref().map(|curve| curve.trend);
+    match ladder.gated() {
+        _ if ladder.visits.iter().any(|visit| visit.engine.errors > 0) => Limit::Inconclusive,
+        _ if ladder.rungs.iter().any(Rung::refused) => Limit::ServerThrottle,
+        Some((_, gate)) if rtt_is_low => gate.limit,
+        _ if verdict::is_saturated(ladder) => Limit::ClientCpu,
+        _ if ladder.workload.pattern == Pattern::Buffered => Limit::None,
+        _ if verdict::is_host_busy(ladder) => Limit::ClientCpu,
+        _ if trend == Some(Trend::Falling) => Limit::ServerThrottle,
+        _ if verdict::blames_network(ladder) => Limit::Network,
+        None if ladder.curve.as_ref().is_some_and(|curve| curve.last_gain > WORTHWHILE_RATIO - 1.0) => Limit::None,
+        _ => Limit::BeyondClient,
     }
 }
 
