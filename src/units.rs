@@ -104,8 +104,8 @@ pub fn rate(bytes_per_second: f64) -> String {
 /// `250 µs`, `2.40 ms`, `1.20 s`, `31m 5s`.
 pub fn millis(ms: f64) -> String {
     match ms {
-        ms if ms < 1.0 => format!("{:.0} µs", ms * 1000.0),
-        ms if ms < 1000.0 => format!("{} ms", figure(ms)),
+        ms if ms < 0.9995 => format!("{:.0} µs", ms * 1000.0),
+        ms if ms < 999.5 => format!("{} ms", figure(ms)),
         ms if ms < 120_000.0 => format!("{} s", figure(ms / 1000.0)),
         ms => humantime::format_duration(Duration::from_secs((ms / 1000.0).round() as u64)).to_string(),
     }

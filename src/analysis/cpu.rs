@@ -4,6 +4,9 @@ use super::statistics::{largest, ratio};
 use crate::host::{self, CoreTicks};
 use crate::run::{Sample, ThreadKind};
 
+/// A round trip includes the client's receive work, so a host this busy cannot vouch for it.
+pub const BUSY: f64 = 0.9;
+
 /// Each optional figure is a share of the window, from 0 to 1; `None` where it was not observed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CpuUse {

@@ -7,6 +7,12 @@ use super::statistics::{mean, ratio};
 
 /// Elasticity is taken from this share of the ceiling up to the ceiling.
 pub const BELOW_SHARE: f64 = 0.8;
+/// A sharp knee between there and the ceiling shows only from this share.
+pub const CLOSE_SHARE: f64 = 0.91;
+/// A step with this share of the ceiling on the wire is at the ceiling.
+pub const FULL_SHARE: f64 = 0.93;
+/// Under this elasticity, such a knee may have come before the gate closed.
+const MAY_HIDE_A_KNEE: f64 = 0.7;
 /// Above this the gate is the limit.
 pub const BINDS: f64 = 0.3;
 /// Below this it is not.
@@ -19,6 +25,8 @@ pub struct Elasticity<'a> {
     pub full: &'a Rung,
     /// The deepest step that stayed clearly under the ceiling.
     pub below: Option<&'a Rung>,
+    /// A step between that one and the ceiling.
+    pub close: Option<&'a Rung>,
     /// Whether `below` is near enough to measure the elasticity. If not, `value` is only its lower bound.
     pub measured: bool,
     /// Whether another depth, well apart from `full`, had as much on the wire.
@@ -34,7 +42,7 @@ impl<'a> Elasticity<'a> {
     pub fn of(ladder: &'a Ladder) -> Option<Self> {
         let (full, gate) = ladder.gated()?;
         let at_ceiling: Vec<&Rung> =
-            ladder.rungs.iter().filter(|rung| rung.on_wire() >= 0.93 * full.on_wire()).collect();
+            ladder.rungs.iter().filter(|rung| rung.on_wire() >= FULL_SHARE * full.on_wire()).collect();
         let visits = || at_ceiling.iter().flat_map(|rung| &rung.visits);
         let throughput = mean(visits().map(|visit| visit.throughput()))?;
         let on_wire = mean(visits().filter_map(|visit| visit.stats.on_wire))?;
@@ -64,16 +72,30 @@ impl<'a> Elasticity<'a> {
         let error = top_error.hypot(below.map_or(0.0, Rung::error)).max(0.005) / span;
         // Shallow steps can be slower than loaded ones, so the round trip speaks only where the measurement leaves room.
         let by_rtt = rtt_growth.filter(|_| near.is_none() || value + 2.5 * error >= BINDS);
+        let value = value.max(by_rtt.map_or(0.0, |growth| (1.0 - growth.ln() / span.min(-BELOW_SHARE.ln())).min(1.0)));
+
+        let close = ladder.rungs.iter().find(|rung| (0.88..FULL_SHARE).contains(&(rung.on_wire() / on_wire)));
+        let last_stretch = close.filter(|_| (BINDS..MAY_HIDE_A_KNEE).contains(&value)).map(|rung| {
+            let span = (on_wire / rung.on_wire()).ln();
+            ((throughput / rung.throughput()).ln() / span, top_error.hypot(rung.error()).max(0.005) / span)
+        });
+        let (value, error) = last_stretch.filter(|(value, error)| value + error < BINDS).unwrap_or((value, error));
         Some(Self {
             gate,
             full,
             below,
+            close,
             measured: near.is_some() || gate.ceiling.value == 1,
             flat,
             rtt_growth,
-            value: value.max(by_rtt.map_or(0.0, |growth| (1.0 + growth.ln() / BELOW_SHARE.ln()).min(1.0))),
+            value,
             error,
         })
+    }
+
+    /// Whether throughput may have stopped rising in the last stretch under the ceiling.
+    pub fn may_hide_a_knee(&self) -> bool {
+        self.measured && (BINDS..MAY_HIDE_A_KNEE).contains(&self.value)
     }
 
     /// Whether the queue may be the client's own slowness: no limit in the kernel vouches for the gate, and replies slowed too.

@@ -131,6 +131,12 @@ impl Ladder {
         self.rungs.last().and_then(|rung| Some((rung, rung.gate?)))
     }
 
+    /// Whether this visit was left out as a slow moment, in favour of others at its depth.
+    pub fn sets_aside(&self, visit: &Visit) -> bool {
+        let rung = self.rungs.iter().find(|rung| rung.requests == visit.requests);
+        rung.is_some_and(|rung| rung.visits.iter().all(|kept| kept.stats.started_at != visit.stats.started_at))
+    }
+
     /// Each visit as a point of bytes per second against requests.
     pub fn points(&self) -> Vec<Point> {
         let visits = self.rungs.iter().flat_map(|rung| &rung.visits);
@@ -160,6 +166,7 @@ impl Ladder {
         for visit in self.visits.iter().filter(usable) {
             by_depth.entry(visit.requests).or_default().push(visit.clone());
         }
+        by_depth.values_mut().for_each(steadiness::drop_starved);
         steadiness::drop_hiccups(&mut by_depth);
         let rung = |(requests, visits): (u32, Vec<Visit>)| {
             let stats = StepStats::average(&visits.iter().map(|visit| &visit.stats).collect::<Vec<_>>())?;

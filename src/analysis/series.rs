@@ -34,7 +34,8 @@ impl SeriesAnalysis {
         let Workload { pattern, block_bytes } = ladder.workload;
         let requests_per_read = f64::from(ladder.requests_per_read(block_bytes));
         let visits: Vec<StepStats> = ladder.visits.iter().map(|visit| visit.stats.clone()).collect();
-        let mut whole_blocks: Vec<&StepStats> = visits.iter().filter(|step| step.block_bytes == block_bytes).collect();
+        let counted = ladder.visits.iter().filter(|visit| !ladder.sets_aside(visit)).map(|visit| &visit.stats);
+        let mut whole_blocks: Vec<&StepStats> = counted.filter(|step| step.block_bytes == block_bytes).collect();
         whole_blocks.sort_by_key(|step| step.depth);
         let steps = whole_blocks.chunk_by(|a, b| a.depth == b.depth).filter_map(StepStats::average).collect();
         let mut points = ladder.points();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::cpu::BUSY;
 use super::curve::{COLLAPSE_LOSS, Trend};
 use super::ladder::{Ladder, Rung};
 use super::statistics::{largest, mean, smallest};
@@ -9,6 +10,8 @@ use super::visit::Visit;
 
 /// A greater change at one depth makes the series inconclusive.
 pub const DRIFT: f64 = 0.10;
+/// A rise in the cores' busy share that their coarse ticks do not explain.
+const BUSIER: f64 = 0.04;
 
 /// The change from the first visit to the later ones, or from the earlier to the last, where it is too great.
 pub fn drift(ladder: &Ladder, rung: &Rung) -> Option<f64> {
@@ -33,6 +36,15 @@ fn began_cold(ladder: &Ladder, rung: &Rung) -> bool {
     let is_unloaded = |visit: &&Visit| f64::from(visit.requests) <= 0.6 * curve.peak / curve.slope;
     let mut next_steps = ladder.visits.iter().skip(1).take(2).filter(is_unloaded);
     first.requests == rung.requests && next_steps.any(|visit| (per_request(visit) / repeats).ln().abs() < 0.7 * DRIFT)
+}
+
+/// Drops the visits that took more of a nearly full CPU than the depth's fastest, and gave clearly less. This node held
+/// them up: a server that slows down leaves the CPU with less to do.
+pub fn drop_starved(visits: &mut Vec<Visit>) {
+    let fastest = visits.iter().max_by(|a, b| a.throughput().total_cmp(&b.throughput()));
+    let Some((best, then)) = fastest.and_then(|visit| Some((visit.throughput(), visit.cpu.all_cores?))) else { return };
+    let is_starved = |visit: &Visit| visit.cpu.all_cores.is_some_and(|busy| busy >= BUSY.max(then + BUSIER));
+    visits.retain(|visit| !is_starved(visit) || visit.throughput() >= (1.0 - 0.7 * DRIFT) * best);
 }
 
 /// Drops a visit that was slow between or before two that agree: something held the server or this node up for a moment.

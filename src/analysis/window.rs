@@ -87,8 +87,8 @@ impl Window {
         }
         let xprts: Vec<Xprt> =
             new.xprts.iter().zip(&old.xprts).map(|(now, then)| now.since(then)).collect::<Option<_>>()?;
-        let event =
-            |index: usize| new.events.get(index).unwrap_or(&0).checked_sub(*old.events.get(index).unwrap_or(&0));
+        let events =
+            |count: fn(&MountStats) -> Option<u64>| count(new).unwrap_or(0).checked_sub(count(old).unwrap_or(0));
         let per_send = |sum: u64, xprt: &Xprt| ratio(sum as f64, xprt.sends as f64).unwrap_or(0.0);
         let total = |count: fn(&Xprt) -> u64| xprts.iter().map(count).fold(0, u64::saturating_add);
         let grants = host::live_transports(after).into_iter().map(|transport| transport.congestion_window);
@@ -96,8 +96,8 @@ impl Window {
             seconds: elapsed_us as f64 / 1e6,
             operations,
             bytes: new.bytes.unwrap_or_default().since(&old.bytes.unwrap_or_default())?,
-            delay_events: event(24)?,
-            short_reads: event(22)?,
+            delay_events: events(MountStats::delay_events)?,
+            short_reads: events(MountStats::short_reads)?,
             connections: xprts.len(),
             replies: total(|xprt| xprt.receives),
             reconnects: total(|xprt| xprt.connects.unwrap_or(0)),

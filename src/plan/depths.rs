@@ -1,7 +1,7 @@
 //! The next depth of a series: double, refine around the turn, repeat the deciding steps, stop.
 
 use crate::analysis::curve::{PLATEAU_GAIN, Trend};
-use crate::analysis::elasticity::{BELOW_SHARE, Elasticity, SLACK};
+use crate::analysis::elasticity::{BELOW_SHARE, CLOSE_SHARE, Elasticity, FULL_SHARE, SLACK};
 use crate::analysis::ladder::{Ladder, Rung};
 use crate::analysis::steadiness::{self, Fall};
 use crate::analysis::{CeilingSource, verdict};
@@ -123,6 +123,7 @@ impl Search<'_> {
         if let Some(test) = Elasticity::of(ladder).filter(|test| test.rtt_growth.is_none_or(|growth| growth <= 4.0)) {
             let ceiling = f64::from(test.gate.ceiling.value);
             depths.extend([(BELOW_SHARE * ceiling).floor().max(1.0), ceiling]);
+            depths.extend(test.may_hide_a_knee().then(|| (CLOSE_SHARE * ceiling).floor()));
             if test.value > SLACK || !test.measured {
                 return depths;
             }
@@ -152,7 +153,7 @@ impl Search<'_> {
         let wanted = |rung: &Rung| match tries(rung) {
             _ if unsettled && rung.requests > 1 => MOST_VISITS,
             // A third visit tells one odd window from a lasting change.
-            2 if steadiness::drift(self.ladder, rung).is_some() => 3,
+            2 if rung.visits.len() < 2 || steadiness::drift(self.ladder, rung).is_some() => 3,
             _ => 2,
         };
         let pending = deciding.filter(|rung| tries(rung) < wanted(rung));
@@ -166,8 +167,8 @@ impl Search<'_> {
         if let Some(fall) = Fall::of(ladder) {
             rungs.extend([fall.peak, fall.fallen]);
         } else if let Some(test) = Elasticity::of(ladder).filter(|test| test.value > SLACK || !test.is_settled()) {
-            rungs.extend(test.below);
-            rungs.extend(ladder.rungs.iter().find(|rung| rung.on_wire() >= 0.93 * test.full.on_wire()));
+            rungs.extend(test.below.into_iter().chain(test.close));
+            rungs.extend(ladder.rungs.iter().find(|rung| rung.on_wire() >= FULL_SHARE * test.full.on_wire()));
         } else if let Some(sufficient) = ladder.curve.as_ref().and_then(|curve| curve.sufficient_depth) {
             rungs.extend(ladder.rungs.iter().filter(|rung| f64::from(rung.requests) >= sufficient).take(2));
         } else {

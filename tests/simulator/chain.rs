@@ -32,6 +32,8 @@ pub struct Chain {
     pub link_megabits: Option<u64>,
     /// Requests a second that the client's receive path can take.
     pub cpu_rate: f64,
+    /// During the trial with this many connections, another job leaves the CPU only 80% of the server's rate.
+    pub busy_with_connections: Option<u32>,
     /// Other requests on the mount, as a share of the peak.
     pub foreign: f64,
     /// From this many seconds on, the server's capacity is multiplied by this factor.
@@ -66,6 +68,7 @@ impl Default for Chain {
             refuse_past: f64::INFINITY,
             link_megabits: None,
             cpu_rate: f64::INFINITY,
+            busy_with_connections: None,
             foreign: 0.0,
             credits_end: None,
             hiccup: None,
@@ -157,11 +160,13 @@ impl Chain {
 
     /// The chain behind a private mount with these settings.
     pub fn with(&self, settings: TrialSettings) -> Self {
-        Self {
+        let trial = Self {
             connections: settings.nconnect.unwrap_or(self.connections),
             slots: settings.rpc_slots.unwrap_or(self.slots),
             session_setting: settings.session_slots.unwrap_or(self.session_setting),
             ..self.clone()
-        }
+        };
+        let is_busy = self.busy_with_connections == Some(trial.connections);
+        Self { cpu_rate: if is_busy { 0.8 * trial.server_rate() } else { trial.cpu_rate }, ..trial }
     }
 }

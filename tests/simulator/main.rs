@@ -83,6 +83,19 @@ fn a_full_slot_table_before_a_slower_server_is_not_the_limit() {
 }
 
 #[test]
+fn a_server_that_fills_just_under_the_ceiling_gets_no_more_slots() {
+    for (chain, server_total) in [
+        (Chain { slots: 64, ..Chain::default() }, 56.0),
+        (Chain { slots: 128, ..Chain::default() }, 110.0),
+        (Chain { version: "4.1", session_setting: 30, ..Chain::default() }, 26.0),
+    ] {
+        let assessment = assess(&Chain { server_total, sharpness: 200.0, ..chain }, false);
+        assert_eq!(assessment.analysis.diagnosis.limit, Limit::BeyondClient, "{server_total}");
+        assert!(changes(&assessment).is_empty());
+    }
+}
+
+#[test]
 fn one_read_that_overfills_the_table_is_still_diagnosed() {
     let assessment = assess(&Chain { slots: 16, block: 1 << 20, rsize: 32 << 10, ..Chain::default() }, false);
     let diagnosis = &assessment.analysis.diagnosis;
@@ -138,6 +151,19 @@ fn trials_find_the_least_connections_that_fill_the_server() {
         let found: u32 = assessment.advice.changes[0].to.parse().unwrap();
         assert!(found == least || (least == 12 && found == 13), "{:?}", assessment.analysis.trials);
     }
+}
+
+#[test]
+fn trials_add_connections_until_a_full_session_waits_for_none() {
+    let chain = Chain { version: "4.1", session_grant: 30, server_per_connection: 6.0, ..Chain::default() };
+    assert_eq!(changes(&assess(&chain, true)), ["nconnect=5"]);
+}
+
+#[test]
+fn a_trial_that_ran_out_of_cpu_does_not_set_the_least_connections() {
+    let chain = Chain { server_per_connection: 24.0, server_total: 72.0, ..Chain::default() };
+    let busy_with_four = Chain { busy_with_connections: Some(4), ..chain };
+    assert_eq!(changes(&assess(&busy_with_four, true)), ["nconnect=3"]);
 }
 
 #[test]

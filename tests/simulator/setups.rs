@@ -127,8 +127,11 @@ fn gated(mut chain: Chain, dice: &mut Dice, kind: u64) -> Setup {
     };
     let ceiling = f64::from(chain.ceiling());
     chain.server_total = (ceiling * dice.between(0.15, 10.0)).max(2.0);
-    let elasticity = (chain.rate_at(ceiling, 0.0) / chain.rate_at(0.8 * ceiling, 0.0)).ln() / 1.25f64.ln();
-    let (truth, also_right) = match elasticity {
+    let elasticity_from =
+        |share: f64| (chain.rate_at(share * ceiling, 0.0) / chain.rate_at(ceiling, 0.0)).ln() / share.ln();
+    let (truth, also_right) = match elasticity_from(0.8) {
+        // A sharp knee just under the ceiling: the server is full.
+        _ if elasticity_from(0.91) < 0.1 => (Limit::BeyondClient, None),
         0.3.. => (gate, None),
         ..0.1 => (Limit::BeyondClient, None),
         _ => (Limit::BeyondClient, Some(gate)),

@@ -2,19 +2,17 @@
 
 use super::validity::accounted_share;
 use super::{Case, Check, blame, inconclusive};
-use crate::analysis::cpu::CpuUse;
+use crate::analysis::cpu::{BUSY, CpuUse};
 use crate::analysis::curve::Trend;
 use crate::analysis::elasticity::{BINDS, Elasticity};
 use crate::analysis::ladder::Ladder;
 use crate::analysis::statistics::smallest;
 use crate::analysis::visit::Visit;
-use crate::analysis::{Cause, Limit};
+use crate::analysis::{Cause, Diagnosis, Limit};
 use crate::units::{percent, rate};
 
 const STILL_SCALING: f64 = 0.5;
 const SATURATED: f64 = 0.9;
-/// A round trip includes the client's receive work, so a host this busy cannot vouch for it.
-const BUSY: f64 = 0.9;
 /// Cores look busy long before they are full, since each wake-up handles few replies.
 const ALL_CORES_SATURATED: f64 = 0.94;
 /// With the server on this node, one read that keeps this many cores busy is waiting for them and not for a disk.
@@ -105,8 +103,12 @@ pub fn saturation(case: &Case) -> Check {
 /// Stands before every verdict against the server or the network.
 pub fn busy_host(case: &Case) -> Check {
     let turned = case.ladder.curve.as_ref().is_some_and(|curve| curve.trend != Trend::Rising);
-    let Some(share) = busy_share(case.ladder).filter(|_| turned) else { return Check::Passes };
-    Check::Blames(inconclusive(
+    too_busy(case.ladder).filter(|_| turned).map_or(Check::Passes, Check::Blames)
+}
+
+pub fn too_busy(ladder: &Ladder) -> Option<Box<Diagnosis>> {
+    let share = busy_share(ladder)?;
+    Some(inconclusive(
         Cause::BusyHost,
         "this node was too busy to tell its own delays from the server's",
         format!("its cores were {} busy near the peak", percent(share)),

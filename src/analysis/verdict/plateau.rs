@@ -11,7 +11,7 @@ use crate::text::count;
 use crate::units::{figure, millis, percent, rate, whole};
 
 /// A last doubling that adds between these shares may be either a plateau or a slow rise.
-const BORDERLINE_GAIN: std::ops::Range<f64> = 0.035..0.10;
+const BORDERLINE_GAIN: std::ops::Range<f64> = 0.035..0.20;
 
 pub fn is_flat(ladder: &Ladder) -> bool {
     ladder.curve.as_ref().is_some_and(|curve| curve.trend != Trend::Rising)

@@ -1,6 +1,6 @@
 //! Reasons not to trust a series at all.
 
-use super::{Case, Check, inconclusive, network};
+use super::{Case, Check, client_cpu, inconclusive, network};
 use crate::analysis::ladder::{Ladder, Rung};
 use crate::analysis::statistics::{largest, ratio};
 use crate::analysis::steadiness::{self, Fall};
@@ -159,8 +159,15 @@ pub fn too_few_steps(case: &Case) -> Box<Diagnosis> {
     )
 }
 
+/// On a busy node, unsteady steps are no sign of a change at the server.
 pub fn steadiness(case: &Case) -> Check {
-    let ladder = case.ladder;
+    match repeats(case.ladder) {
+        Check::Blames(unsteady) => Check::Blames(client_cpu::too_busy(case.ladder).unwrap_or(unsteady)),
+        other => other,
+    }
+}
+
+fn repeats(ladder: &Ladder) -> Check {
     // Loss makes TCP unsteady, and is itself the answer.
     if network::loss(ladder).is_some() {
         return Check::Passes;
@@ -212,7 +219,10 @@ pub fn steadiness(case: &Case) -> Check {
         return Check::Blames(diagnosis);
     }
     if ladder.rungs.iter().any(|rung| rung.visits.len() > 1) {
-        Check::RulesOut("drift (repeated steps agree)".into())
+        Check::RulesOut(match ladder.visits.iter().filter(|visit| ladder.sets_aside(visit)).count() {
+            0 => "drift (repeated steps agree)".into(),
+            slow => format!("drift (repeated steps agree, bar {})", count(slow, "slow window")),
+        })
     } else if super::first_refusing(ladder).is_some() {
         Check::Passes
     } else {

@@ -92,6 +92,11 @@ impl MountStats {
         self.events.get(24).copied()
     }
 
+    /// Replies that held less than was asked for, so that the rest was asked for again.
+    pub fn short_reads(&self) -> Option<u64> {
+        self.events.get(22).copied()
+    }
+
     pub fn rsize(&self) -> Option<u64> {
         self.options.number("rsize").filter(|bytes| *bytes > 0)
     }
