@@ -12,6 +12,8 @@ use nix::sys::time::TimeSpec;
 use crate::measure::memory::{Mapping, PAGE_BYTES};
 
 const IOCB_CMD_PREAD: u16 = 0;
+/// The block layer holds a call's reads back until its last is prepared, so a long batch leaves the device idle.
+const READS_PER_SUBMIT: usize = 4;
 
 /// How many more requests the node lets AIO contexts hold, where it tells.
 pub fn free_requests() -> Option<u64> {
@@ -80,8 +82,9 @@ impl Queue {
     pub fn submit(&mut self) -> Result<(), Errno> {
         let mut rest = self.staged.as_slice();
         while !rest.is_empty() {
+            let batch = rest.len().min(READS_PER_SUBMIT);
             // SAFETY: each pointer is to one of `requests`, whose buffer stays mapped until the context is destroyed.
-            let taken = unsafe { libc::syscall(libc::SYS_io_submit, self.context, rest.len(), rest.as_ptr()) };
+            let taken = unsafe { libc::syscall(libc::SYS_io_submit, self.context, batch, rest.as_ptr()) };
             rest = &rest[Errno::result(taken)? as usize..];
         }
         self.staged.clear();
