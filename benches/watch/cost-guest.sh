@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # The guest's half of benches/watch/cost.
 
-read_each_second() {
-  for _ in {1..15}; do
+cat_for() {
+  for ((second = 0; second < $1; second++)); do
     cat /proc/self/mountstats
     sleep 1
   done
@@ -11,6 +11,8 @@ read_each_second() {
 relay_start service=10
 for n in {1..100}; do nfs_mount 4.2 "at=/mnt/$n" nosharecache; done
 cp /proc/self/mount{stats,info} /out
-echo "guest, cat of mountstats: $(core_share read_each_second)% of a core"
-echo "guest, the last mount named: $(core_share nfstune watch /mnt/100 --duration 15s --no-gpu)% of a core"
-echo "guest, no mount named: $(core_share nfstune watch --duration 15s --no-gpu)% of a core"
+echo "guest, cat of mountstats: $(core_share cat_for)"
+echo "guest, the last mount named: $(core_share watch_for /mnt/100)"
+core_share watch_for >/out/share
+echo "guest, no mount named: $(</out/share)"
+printing_ns >/out/printing-ns

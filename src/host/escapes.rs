@@ -2,6 +2,9 @@
 
 /// The bytes as text. Those that are not UTF-8 become `\ooo`, so that nothing is lost.
 pub fn escape_invalid(bytes: &[u8]) -> String {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());

@@ -18,6 +18,8 @@ use crate::text;
 
 /// More entries than any folder that is captured has on a real node.
 const MOST_FOLDER_ENTRIES: usize = 20_000;
+/// For a larger read the kernel begins a mount's entry that overflows its page, and has to write that one twice.
+const KERNEL_READ_BYTES: usize = 2048;
 
 /// Where to look: this node, a copied root, or another process's view.
 #[derive(Clone, Debug)]
@@ -61,10 +63,18 @@ impl Source {
     }
 
     fn try_read(&self, path: &str) -> io::Result<String> {
-        // Files in /proc give no size, and each small read of one costs a walk of the kernel's table.
-        let mut bytes = Vec::with_capacity(8192);
-        self.open(path)?.read_to_end(&mut bytes)?;
-        Ok(if self.is_live() { escape_invalid(&bytes) } else { text::decode(bytes) })
+        let (mut file, mut bytes) = (self.open(path)?, Vec::new());
+        if !self.is_live() {
+            file.read_to_end(&mut bytes)?;
+            return Ok(text::decode(bytes));
+        }
+        let mut piece = [0; KERNEL_READ_BYTES];
+        loop {
+            match file.read(&mut piece)? {
+                0 => return Ok(escape_invalid(&bytes)),
+                length => bytes.extend(&piece[..length]),
+            }
+        }
     }
 
     fn read(&self, path: &str) -> Option<String> {

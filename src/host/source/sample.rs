@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nix::time::{ClockId, clock_gettime};
 
-use super::{Source, lines_where, sockets};
+use super::{KERNEL_READ_BYTES, Source, lines_where, sockets};
 use crate::host::escapes::escape_invalid;
 use crate::host::link::{RECEIVED_FILE, SENT_FILE};
 use crate::host::mountstats::{self, Header};
@@ -43,7 +43,7 @@ impl Source {
             Some(device) => Some(self.place_in_stack(&mount.stats.mount_point, device)?),
             None => None,
         };
-        let mut lines = BufReader::new(self.open(paths::MOUNTSTATS).ok()?);
+        let mut lines = BufReader::with_capacity(KERNEL_READ_BYTES, self.open(paths::MOUNTSTATS).ok()?);
         let mut line = Vec::new();
         let mut found: Option<(String, u64)> = None;
         let (mut seen, mut inside) = (0, false);
