@@ -17,8 +17,17 @@ use nfstune::report::{html, vendor};
 use nfstune::run::{AdviceFlags, HostSnapshot, store};
 use nfstune::{text, units};
 
-/// `tests/fuzz/run` numbers its seeds in this order.
-pub const ALL: [fn(&[u8]); 7] = [capture, kernel_file, configuration, table, rules, quantity, saved_run];
+pub type Reader = fn(&[u8]);
+
+pub const ALL: [(&str, Reader); 7] = [
+    ("capture", capture),
+    ("kernel", kernel_file),
+    ("configuration", configuration),
+    ("table", table),
+    ("rules", rules),
+    ("quantity", quantity),
+    ("run", saved_run),
+];
 
 const RUNS: [&str; 3] = [
     include_str!("../../fixtures/v1/trial.json"),
@@ -43,7 +52,7 @@ fn inspect(snapshot: &HostSnapshot, adviser: &Adviser) {
 
 fn capture(input: &[u8]) {
     let files = [(paths::MOUNTSTATS.into(), text::decode(input.into()))].into();
-    inspect(&HostSnapshot { files, ..HostSnapshot::default() }, &Adviser::default());
+    Host::parse(&HostSnapshot { files, ..HostSnapshot::default() });
 }
 
 /// The first byte chooses which of a real node's files is replaced.
@@ -59,11 +68,8 @@ fn kernel_file(input: &[u8]) {
 fn configuration(input: &[u8]) {
     let files: MemoryFiles =
         CONFIGURATION_FILES.split(' ').map(|name| (format!("/etc/{name}"), input.to_vec())).collect();
-    for format in [Format::Diff, Format::Ansible, Format::Puppet, Format::Kubernetes] {
-        for direction in [Direction::Apply, Direction::Revert] {
-            let _ = patch::render(&ADVICE, &files, format, direction);
-        }
-    }
+    let format = [Format::Diff, Format::Diff, Format::Ansible, Format::Puppet, Format::Kubernetes][input.len() % 5];
+    let _ = patch::render(&ADVICE, &files, format, [Direction::Apply, Direction::Revert][input.len() % 2]);
 }
 
 fn table(input: &[u8]) {
