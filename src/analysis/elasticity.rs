@@ -55,7 +55,12 @@ impl<'a> Elasticity<'a> {
             let at_most = rung.throughput() * (BELOW_SHARE * on_wire / rung.on_wire()).max(1.0);
             ((throughput / at_most).ln() / -BELOW_SHARE.ln()).clamp(0.0, 1.0)
         };
-        let near = below.filter(|rung| rung.on_wire() >= 0.68 * on_wire || rung.requests + 1 >= gate.ceiling.value);
+        // Curves only flatten with depth, so one that was flat from far below needs no nearer step.
+        let is_flat_from =
+            |rung: &Rung| (throughput / rung.throughput()).ln() <= 0.5 * SLACK * (on_wire / rung.on_wire()).ln();
+        let near = below.filter(|rung| {
+            rung.on_wire() >= 0.68 * on_wire || rung.requests + 1 >= gate.ceiling.value || is_flat_from(rung)
+        });
         let (value, span) = match (near, below) {
             (Some(rung), _) => {
                 let span = (on_wire / rung.on_wire()).ln();
