@@ -8,7 +8,7 @@ use super::statistics::{mean, ratio};
 /// Elasticity is taken from this share of the ceiling up to the ceiling.
 pub const BELOW_SHARE: f64 = 0.8;
 /// A sharp knee between there and the ceiling shows only from this share.
-pub const CLOSE_SHARE: f64 = 0.91;
+pub const CLOSE_SHARE: f64 = 0.917;
 /// A step with this share of the ceiling on the wire is at the ceiling.
 pub const FULL_SHARE: f64 = 0.93;
 /// Under this elasticity, such a knee may have come before the gate closed.

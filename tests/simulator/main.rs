@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use nfstune::advice::{Adviser, Assessment};
 use nfstune::analysis::visit::Visit;
-use nfstune::analysis::{Cause, Limit};
+use nfstune::analysis::{Cause, Confidence, Limit};
 use nfstune::plan::StepOrder;
 use nfstune::run::Pattern;
 
@@ -87,12 +87,21 @@ fn a_server_that_fills_just_under_the_ceiling_gets_no_more_slots() {
     for (chain, server_total) in [
         (Chain { slots: 64, ..Chain::default() }, 56.0),
         (Chain { slots: 128, ..Chain::default() }, 110.0),
+        (Chain { slots: 12, overhead_ms: 6.0, ..Chain::default() }, 10.0),
         (Chain { version: "4.1", session_setting: 30, ..Chain::default() }, 26.0),
     ] {
         let assessment = assess(&Chain { server_total, sharpness: 200.0, ..chain }, false);
         assert_eq!(assessment.analysis.diagnosis.limit, Limit::BeyondClient, "{server_total}");
         assert!(changes(&assessment).is_empty());
     }
+}
+
+#[test]
+fn a_gate_whose_replies_have_slowed_shares_the_blame() {
+    let chain = Chain { slots: 64, server_total: 72.0, sharpness: 4.0, ..Chain::default() };
+    let diagnosis = assess(&chain, false).analysis.diagnosis;
+    assert_eq!((diagnosis.limit, diagnosis.also), (Limit::RpcSlots, vec![Limit::BeyondClient]));
+    assert_eq!(diagnosis.confidence, Confidence::Medium);
 }
 
 #[test]

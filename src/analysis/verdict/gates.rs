@@ -9,6 +9,9 @@ use crate::units::{figure, millis, percent, whole};
 
 /// Under this elasticity, the server is close enough behind the gate to be named with it.
 const SERVER_CLOSE: f64 = 0.5;
+/// So it is where the round trip has grown this much, unless throughput still kept pace with depth.
+const SLOWER_REPLIES: f64 = 1.1;
+const KEEPS_PACE: f64 = 0.85;
 
 pub fn blame(case: &Case) -> Check {
     let Some(test) = Elasticity::of(case.ladder) else { return no_gate_closed(case) };
@@ -41,7 +44,8 @@ pub fn blame(case: &Case) -> Check {
     if gate.cause == Some(Cause::ServerGrant) {
         diagnosis.unknown.push("Whether nfs.max_session_slots had another value when the session was made.".into());
     }
-    if test.value < SERVER_CLOSE {
+    let has_slowed = test.rtt_growth.is_some_and(|growth| growth >= SLOWER_REPLIES);
+    if test.value < if has_slowed { KEEPS_PACE } else { SERVER_CLOSE } {
         diagnosis.also.push(Limit::BeyondClient);
     }
     if !test.is_settled() || !test.flat {
