@@ -40,7 +40,7 @@ pub struct Direct {
 }
 
 impl Direct {
-    pub fn new(workload: Workload, data: &'static Data, cursor: &'static AtomicU64) -> Result<Self> {
+    pub fn new(workload: Workload, data: &'static Data, cursor: &'static AtomicU64, threads: usize) -> Result<Self> {
         let (block_bytes, block) = (workload.block_bytes, units::size(workload.block_bytes));
         let cap = units::size(BUFFER_CAP_BYTES);
         ensure!(block_bytes <= BUFFER_CAP_BYTES, "a block of {block} exceeds the buffers' {cap}; lower --block");
@@ -54,7 +54,7 @@ impl Direct {
         let fitting = |bytes: u64| bytes / block_bytes.next_multiple_of(PAGE_BYTES as u64);
         let in_flight = fitting(if data.may_share_buffers { MOST_BYTES_IN_FLIGHT } else { BUFFER_CAP_BYTES });
         let max_depth = in_flight.min(free_requests).min(MAX_DEPTH.into());
-        let lanes = (threads() as u64).min(fitting(BUFFER_CAP_BYTES)).min(max_depth);
+        let lanes = (threads as u64).min(fitting(BUFFER_CAP_BYTES)).min(max_depth);
         let buffers = if data.may_share_buffers { fitting(SHARED_BUFFER_BYTES).max(lanes) } else { max_depth };
         let (max_depth, lanes, buffers) = (max_depth as u32, lanes as usize, buffers.min(max_depth) as u32);
         Ok(Self { workload, files, file_bytes, cursor, max_depth, lanes, buffers })
@@ -78,7 +78,7 @@ impl Direct {
 }
 
 /// Half of the cores are left to the kernel, which does most of the work of an NFS read.
-fn threads() -> usize {
+pub fn threads() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, MOST_THREADS))
 }
 

@@ -6,6 +6,8 @@ mod depth;
 mod direct;
 mod meter;
 mod offsets;
+#[cfg(test)]
+mod tests;
 mod throttle;
 
 use std::collections::BTreeMap;
@@ -65,7 +67,7 @@ pub trait Method: Send + Sync {
 /// The way to run a workload on this data, or why there is none.
 pub fn method(workload: Workload, data: &'static Data, board: &'static Board) -> Result<Arc<dyn Method>> {
     Ok(if workload.pattern.is_direct() {
-        Arc::new(direct::Direct::new(workload, data, &board.cursors[0])?)
+        Arc::new(direct::Direct::new(workload, data, &board.cursors[0], direct::threads())?)
     } else {
         Arc::new(cached::Cached::new(workload, data, &board.cursors[1])?)
     })
