@@ -10,6 +10,8 @@ use super::visit::Visit;
 
 /// A greater change at one depth makes the series inconclusive.
 pub const DRIFT: f64 = 0.10;
+/// Visits within this share of each other agree.
+const AGREEMENT: f64 = 0.7 * DRIFT;
 /// A rise in the cores' busy share that their coarse ticks do not explain.
 const BUSIER: f64 = 0.04;
 
@@ -35,7 +37,7 @@ fn began_cold(ladder: &Ladder, rung: &Rung) -> bool {
     let Some(repeats) = mean(rung.visits.iter().skip(1).map(per_request)) else { return false };
     let is_unloaded = |visit: &&Visit| f64::from(visit.requests) <= 0.6 * curve.peak / curve.slope;
     let mut next_steps = ladder.visits.iter().skip(1).take(2).filter(is_unloaded);
-    first.requests == rung.requests && next_steps.any(|visit| (per_request(visit) / repeats).ln().abs() < 0.7 * DRIFT)
+    first.requests == rung.requests && next_steps.any(|visit| (per_request(visit) / repeats).ln().abs() < AGREEMENT)
 }
 
 /// Drops the visits that took more of a nearly full CPU than the depth's fastest, and gave clearly less. This node held
@@ -44,7 +46,7 @@ pub fn drop_starved(visits: &mut Vec<Visit>) {
     let fastest = visits.iter().max_by(|a, b| a.throughput().total_cmp(&b.throughput()));
     let Some((best, then)) = fastest.and_then(|visit| Some((visit.throughput(), visit.cpu.all_cores?))) else { return };
     let is_starved = |visit: &Visit| visit.cpu.all_cores.is_some_and(|busy| busy >= BUSY.max(then + BUSIER));
-    visits.retain(|visit| !is_starved(visit) || visit.throughput() >= (1.0 - 0.7 * DRIFT) * best);
+    visits.retain(|visit| !is_starved(visit) || visit.throughput() >= (1.0 - AGREEMENT) * best);
 }
 
 /// Drops a visit that was slow between or before two that agree: something held the server or this node up for a moment.
@@ -55,7 +57,7 @@ pub fn drop_hiccups(depths: &mut BTreeMap<u32, Vec<Visit>>) {
         let others =
             || visits.iter().enumerate().filter(|(index, _)| *index != slowest).map(|(_, visit)| visit.throughput());
         let (low, high) = (smallest(others())?, largest(others())?);
-        let stands_alone = visits[slowest].throughput() < (1.0 - 0.7 * DRIFT) * low && low > (1.0 - 0.7 * DRIFT) * high;
+        let stands_alone = visits[slowest].throughput() < (1.0 - AGREEMENT) * low && low > (1.0 - AGREEMENT) * high;
         (visits.len() >= 3 && slowest + 1 < visits.len() && stands_alone).then_some(slowest)
     };
     let slow_starts = depths.values().filter(|visits| hiccup(visits) == Some(0)).count();

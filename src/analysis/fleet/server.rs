@@ -9,6 +9,7 @@ use super::node::Window;
 use super::overlap::{Launch, Moment};
 use super::peers::partition;
 use crate::analysis::curve::{Curve, Hints, Point, SUFFICIENT_SHARE, SoftKnee, Trend};
+use crate::analysis::gate::QUEUED_SHARE;
 use crate::analysis::statistics::{mean, ratio};
 use crate::analysis::verdict::FEWEST_REFUSALS;
 use crate::analysis::{Cause, Confidence, Diagnosis, Estimate, Limit};
@@ -309,7 +310,7 @@ impl Evidence<'_> {
     }
 
     fn how_to_go_deeper(&self) -> String {
-        if self.last.queued > 0.25 * self.last.on_wire {
+        if self.last.queued > QUEUED_SHARE * self.last.on_wire {
             "Gates in the nodes hold requests back. To see further, lift them for one sweep, or add nodes.".into()
         } else {
             "Sweep again with deeper --depths, or more nodes.".into()
