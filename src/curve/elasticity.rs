@@ -118,6 +118,11 @@ impl<'a> Elasticity<'a> {
         (gain.value.ln() / span, gain.error / span)
     }
 
+    /// Whether no depth stayed under the ceiling, which leaves nothing to compare.
+    pub fn was_always_full(&self) -> bool {
+        self.below.is_none() && !self.measured
+    }
+
     fn may_hide_a_knee(&self) -> bool {
         self.measured && (BINDS..KEEPS_PACE).contains(&self.value)
     }
@@ -169,13 +174,14 @@ impl<'a> Elasticity<'a> {
         clearly_binds || clearly_slack || (self.error <= PRECISE[0] && last_stretch.is_none_or(|it| it <= PRECISE[1]))
     }
 
-    /// The loads, in requests, that the test compares. None where the answer is plain without.
-    pub fn loads(&self) -> Vec<f64> {
+    /// The depths, in requests, that the test compares. None where the answer is plain without.
+    pub fn depths(&self, depth_for: impl Fn(f64) -> u32) -> Vec<u32> {
         let Some(below) = self.below.filter(|_| !self.has_grown(HOPELESS_GROWTH, 0.0)) else { return Vec::new() };
-        let under = self.untried.unwrap_or(below.load);
-        let close =
-            self.close.map_or((CLOSE_SHARE * load_at_ceiling(self.full, below) + 0.1).floor(), |close| close.load);
-        [self.full.load, under].into_iter().chain((self.may_hide_a_knee() && close > under).then_some(close)).collect()
+        let under = self.untried.map_or(below.requests, &depth_for);
+        let close_load = (CLOSE_SHARE * load_at_ceiling(self.full, below) + 0.1).floor();
+        let close = self.close.map_or_else(|| depth_for(close_load), |close| close.requests);
+        let close = (self.may_hide_a_knee() && close > under).then_some(close);
+        [self.full.requests, under].into_iter().chain(close).collect()
     }
 
     /// Whether the queue may be the client's own slowness: the kernel shows no such slot table, and replies slowed too.

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::fall::Fall;
+use super::other_load::Job;
 use super::rung::{Ratio, Rung};
 use super::shape::{Curve, Hints, Trend};
-use super::{other_load, outliers, rounds};
+use super::{outliers, rounds};
 use crate::detect::slots::Gate;
 use crate::host::{Mount, Settings};
 use crate::observe::pauses::is_pause;
 use crate::observe::{Interval, Point, Visit, seconds};
 use crate::run::{Operation, Pause, Series, Step, Workload};
-use crate::statistics::{largest, mean, median, ratio, smallest};
+use crate::statistics::{largest, mean, ratio, smallest};
 
 /// Depths up to this share of the knee count as unloaded.
 const UNLOADED_SHARE: f64 = 0.27;
@@ -35,6 +36,8 @@ pub struct Ladder {
     pub curve: Option<Curve>,
     /// The variance of one request's time, over its mean squared.
     pub request_variance: f64,
+    /// The requests that a job usually kept in flight beside the sweep's.
+    pub beside: f64,
     /// The server's speed in each round, over its mean.
     speeds: Vec<f64>,
 }
@@ -43,7 +46,7 @@ impl Ladder {
     pub fn new(workload: Workload, mount: Option<&Mount>, settings: &Settings) -> Self {
         let (mount, settings) = (mount.cloned(), settings.clone());
         let (visits, rungs, speeds) = Default::default();
-        Self { workload, mount, settings, visits, rungs, curve: None, request_variance: 0.0, speeds }
+        Self { workload, mount, settings, visits, rungs, curve: None, request_variance: 0.0, beside: 0.0, speeds }
     }
 
     pub fn of(series: &Series, mount: Option<&Mount>, settings: &Settings) -> Self {
@@ -154,11 +157,6 @@ impl Ladder {
         self.rungs.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 
-    /// The requests that a job usually kept in flight beside the sweep's.
-    pub fn beside(&self) -> f64 {
-        median(self.visits.iter().map(|visit| visit.stats.beside)).unwrap_or(0.0)
-    }
-
     /// The shallowest depth, and those that are far below the knee.
     pub fn unloaded(&self) -> &[Rung] {
         let best = |figure: fn(&Rung) -> f64| largest(self.rungs.iter().map(figure)).unwrap_or(0.0);
@@ -260,10 +258,12 @@ impl Ladder {
         let direct_visits: Vec<&Visit> =
             usable.iter().filter(|_| is_direct).map(|place| &self.visits[*place]).collect();
         self.request_variance = rounds::request_variance(&direct_visits);
-        let beside =
-            self.mount.as_ref().and(other_load::beside(&direct_visits, self.operation(), self.request_variance));
+        let job = self.mount.as_ref().and(Job::beside(&direct_visits, self.operation(), self.request_variance));
+        self.beside = job.as_ref().map_or(0.0, |job| job.usual);
         for (number, place) in usable.iter().enumerate() {
-            self.visits[*place].stats.beside = beside.as_ref().map_or(0.0, |beside| beside[number]);
+            let visit = &mut self.visits[*place];
+            (visit.stats.beside, visit.seen_beside) =
+                job.as_ref().map_or((0.0, 0.0), |job| (job.steadied[number], job.seen[number]));
         }
 
         let mut by_depth: BTreeMap<u32, Vec<Visit>> = BTreeMap::new();

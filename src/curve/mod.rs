@@ -6,7 +6,7 @@ mod isotonic;
 pub mod ladder;
 mod minimise;
 mod other_load;
-mod outliers;
+pub mod outliers;
 pub mod rounds;
 pub mod rung;
 mod shape;

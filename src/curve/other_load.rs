@@ -1,5 +1,6 @@
 //! The requests that a job keeps in flight beside the sweep, on the same mount or on its connections.
 
+use crate::detect::thresholds::BACKLOG_SHARE;
 use crate::observe::Visit;
 use crate::run::Operation;
 use crate::statistics::{alike, median, ratio};
@@ -12,7 +13,8 @@ const LEAST_SHARE: f64 = 0.02;
 const LIKE_SIZE: f64 = 2.0;
 
 /// The requests that ended in one visit.
-struct Ended {
+struct Window<'a> {
+    visit: &'a Visit,
     own: f64,
     /// Others' on this mount, with their bytes.
     others: f64,
@@ -23,8 +25,8 @@ struct Ended {
     slack: f64,
 }
 
-impl Ended {
-    fn of(visit: &Visit, operation: Operation) -> Self {
+impl<'a> Window<'a> {
+    fn of(visit: &'a Visit, operation: Operation) -> Self {
         let (window, depth) = (&visit.interval, f64::from(visit.stats.depth));
         let parts = f64::from(visit.requests) / depth;
         let own = visit.engine.reads as f64 * parts;
@@ -36,6 +38,7 @@ impl Ended {
         let under_way = parts * depth.sqrt() * if parts > 1.0 { 2.0 } else { 0.5 };
         let edges = (EDGE_SECONDS + (window.seconds - visit.stats.seconds).abs()) / window.seconds;
         Self {
+            visit,
             own,
             others: on_mount - (retried + commits) as f64 - own,
             other_bytes: bytes - visit.engine.bytes as f64,
@@ -43,31 +46,75 @@ impl Ended {
             slack: 1.0 + under_way + own * edges,
         }
     }
+
+    fn by_count(&self) -> f64 {
+        (f64::from(self.visit.requests) * (self.others + self.siblings) / self.own).max(0.0)
+    }
+
+    fn by_time(&self) -> f64 {
+        let in_flight = self.visit.all_flow.map_or(0.0, |flow| flow.in_flight() + flow.finishing);
+        (in_flight - f64::from(self.visit.requests)).max(0.0)
+    }
+
+    fn has_queue(&self) -> bool {
+        self.visit.all_flow.is_some_and(|flow| flow.queued >= (BACKLOG_SHARE * flow.on_wire).max(0.5))
+    }
 }
 
-/// The job's requests in flight during each of these visits of direct I/O. `None` where there is no job to speak of.
-pub(super) fn beside(visits: &[&Visit], operation: Operation, request_variance: f64) -> Option<Vec<f64>> {
-    let ended: Vec<Ended> = visits.iter().map(|visit| Ended::of(visit, operation)).collect();
-    let sum = |part: fn(&Ended) -> f64| ended.iter().map(part).sum::<f64>();
-    let (own, others) = (sum(|each| each.own), sum(|each| each.others));
-    if others + sum(|each| each.siblings) - sum(|each| each.slack.powi(2)).sqrt() <= LEAST_SHARE * own {
-        return None;
-    }
-    let own_size = visits.iter().map(|visit| visit.engine.bytes as f64).sum::<f64>() / own;
-    let is_alike = ratio(sum(|each| each.other_bytes), others).is_some_and(|size| alike(size, own_size, LIKE_SIZE));
-    let in_flight = |(visit, each): (&&Visit, &Ended)| {
-        let requests = f64::from(visit.requests);
+/// A job's load in each visit, as so many of the sweep's own requests.
+pub(super) struct Job {
+    /// As each window saw it.
+    pub seen: Vec<f64>,
+    /// The same without the scatter of short windows.
+    pub steadied: Vec<f64>,
+    /// What it usually kept in flight.
+    pub usual: f64,
+}
+
+impl Job {
+    /// For visits of direct I/O. `None` where there is no job to speak of.
+    pub fn beside(visits: &[&Visit], operation: Operation, request_variance: f64) -> Option<Self> {
+        let windows: Vec<Window> = visits.iter().map(|visit| Window::of(visit, operation)).collect();
+        let sum = |part: fn(&Window) -> f64| windows.iter().map(part).sum::<f64>();
+        let (own, others) = (sum(|each| each.own), sum(|each| each.others));
+        if others + sum(|each| each.siblings) - sum(|each| each.slack.powi(2)).sqrt() <= LEAST_SHARE * own {
+            return None;
+        }
+        let own_size = sum(|each| each.visit.engine.bytes as f64) / own;
+        let size = ratio(sum(|each| each.other_bytes), others);
         // The counters miss a part of each request's time, so counting is better wherever the requests are alike.
-        let by_time = visit.all_flow.map_or(0.0, |flow| flow.in_flight() + flow.finishing - requests);
-        if is_alike { requests * (each.others + each.siblings) / each.own } else { by_time }.max(0.0)
+        let seen: Vec<f64> = if size.is_some_and(|size| alike(size, own_size, LIKE_SIZE)) {
+            windows.iter().map(Window::by_count).collect()
+        } else {
+            by_their_time(&windows)
+        };
+        let usual_where = |is_like: &dyn Fn(&Window) -> bool| {
+            median(windows.iter().zip(&seen).filter(|(each, _)| is_like(each)).map(|(_, seen)| *seen))
+        };
+        let usual = usual_where(&|each| !each.has_queue()).or_else(|| usual_where(&|_| true))?;
+        // A short window catches a wave of replies more or less, or a slow request. That is no change in the job.
+        let steadied = |(each, seen): (&Window, &f64)| {
+            // A full slot table can let a small job through sooner than the sweep, and the more so the longer its queue.
+            let at_this_depth = usual_where(&|other| other.visit.requests == each.visit.requests);
+            let usual = at_this_depth.filter(|_| each.has_queue()).unwrap_or(usual);
+            let by_slow_requests = 4.0 * usual * (request_variance / each.visit.engine.reads as f64).sqrt();
+            let by_chance = f64::from(each.visit.requests) * (each.slack + usual) / each.own + by_slow_requests;
+            if (seen - usual).abs() <= by_chance { usual } else { *seen }
+        };
+        Some(Self { steadied: windows.iter().zip(&seen).map(steadied).collect(), seen, usual })
+    }
+}
+
+/// Requests of another kind count by their time. Where some of that was spent queued, their number tells their share
+/// of the slots: it lies between that of a job which queued as long as the sweep, and that of one which never queued.
+fn by_their_time<'a>(windows: &[Window<'a>]) -> Vec<f64> {
+    let unqueued =
+        |part: fn(&Window<'a>) -> f64| windows.iter().filter(|each| !each.has_queue()).map(part).sum::<f64>();
+    let weight = ratio(unqueued(Window::by_time), unqueued(Window::by_count)).unwrap_or(0.0);
+    let share_of_the_slots = |each: &Window| {
+        let flow = each.visit.all_flow.filter(|_| each.has_queue());
+        let slower = flow.and_then(|flow| ratio(flow.in_flight(), flow.on_wire)).unwrap_or(1.0);
+        (weight * each.by_count()).min(slower * each.by_time()).max(each.by_time())
     };
-    let seen: Vec<f64> = visits.iter().zip(&ended).map(in_flight).collect();
-    let usual = median(seen.iter().copied())?;
-    // A short window catches a wave of replies more or less, or a slow request. That is no change in the job.
-    let steadied = |((visit, each), seen): ((&&Visit, &Ended), f64)| {
-        let by_slow_requests = 4.0 * usual * (request_variance / visit.engine.reads as f64).sqrt();
-        let by_chance = f64::from(visit.requests) * (each.slack + usual) / each.own + by_slow_requests;
-        if (seen - usual).abs() <= by_chance { usual } else { seen }
-    };
-    Some(visits.iter().zip(&ended).zip(seen).map(steadied).collect())
+    windows.iter().map(share_of_the_slots).collect()
 }

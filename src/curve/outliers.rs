@@ -35,7 +35,11 @@ fn drop_other_loads(visits: &mut Vec<Visit>) {
     let mut loads: Vec<f64> = visits.iter().map(Visit::load).collect();
     loads.sort_by(f64::total_cmp);
     let Some(usual) = loads.get(loads.len() / 2) else { return };
-    visits.retain(|visit| alike(visit.load(), *usual, 1.0 + LEAST_LOSS));
+    visits.retain(|visit| is_like_load(visit, *usual));
+}
+
+pub fn is_like_load(visit: &Visit, load: f64) -> bool {
+    alike(visit.load(), load, 1.0 + LEAST_LOSS)
 }
 
 /// Drops the visits that took more of a nearly full CPU than the depth's fastest, and gave clearly less. This node held

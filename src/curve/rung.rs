@@ -55,7 +55,8 @@ impl Rung {
     /// Its level, scatter and slot table are left for the ladder to find.
     pub(super) fn of(requests: u32, visits: Vec<Visit>, is_direct: bool) -> Option<Self> {
         let stats = StepStats::average(&visits.iter().map(|visit| &visit.stats).collect::<Vec<_>>())?;
-        let flows = visits.iter().filter_map(|visit| if stats.beside > 0.0 { visit.all_flow } else { visit.flow });
+        let flows =
+            visits.iter().filter_map(|visit| if stats.beside > 0.0 { visit.flow_with_the_job() } else { visit.flow });
         let (flow, load) = (Flow::average(&flows.collect::<Vec<_>>()), f64::from(requests) + stats.beside);
         // A slow read is booked whole in the window where it ends. The engine books it too, and knows the true depth.
         let booked = mean(visits.iter().filter_map(|visit| visit.stats.reads_outstanding()));

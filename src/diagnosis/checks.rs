@@ -16,6 +16,10 @@ pub fn blame(diagnosis: Diagnosis) -> Option<Answer> {
     Some(Answer::Blames(Box::new(diagnosis)))
 }
 
+pub fn blames(answer: Option<Answer>) -> bool {
+    matches!(answer, Some(Answer::Blames(_)))
+}
+
 /// The first verdict among the answers, with what the others ruled out or left open.
 pub fn decide(answers: impl Iterator<Item = Answer>, otherwise: impl FnOnce() -> Diagnosis) -> Diagnosis {
     let (mut first, mut ruled_out, mut doubts, mut suspects) = (None, Vec::new(), Vec::new(), Vec::new());

@@ -112,7 +112,7 @@ pub fn client_cpu(saturation: Saturation, pace: &str) -> Diagnosis {
         CpuPart::Quota(_) => "A cgroup's CPU quota",
         _ => "This node's CPU",
     };
-    let summary = format!("{what} is the limit, at {pace}: this run says nothing against the server.");
+    let summary = format!("{what} is the limit, at {pace}, so this run cannot judge the server.");
     let diagnosis = Diagnosis::new(Limit::ClientCpu, High, summary).because([sentence(&saturation.to_string())]);
     match saturation.part {
         CpuPart::Quota(_) => diagnosis

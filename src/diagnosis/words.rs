@@ -36,7 +36,9 @@ impl Gate {
         let (each, setting) = (total as usize / self.connections.max(1), Tunable::SessionSlots);
         match (self.slots, self.ceiling.source) {
             (Slots::Session(Some(SetBy::Client)), _) => format!("{setting} is {total}"),
-            (Slots::Session(Some(SetBy::Server)), _) => format!("that is not {setting}, so the server grants {total}"),
+            (Slots::Session(Some(SetBy::Server)), _) => {
+                format!("{setting} is another number, so {total} is what the server grants")
+            }
             (Slots::RdmaCredits, _) => format!("the kernel shows {each} credits x {connections}"),
             (Slots::Rpc, CeilingSource::Sysfs) => format!("the kernel shows {each} slots x {connections}"),
             (Slots::Rpc, CeilingSource::Setting) => format!("the setting is {each} slots x {connections}"),

@@ -33,6 +33,8 @@ pub struct Visit {
     pub flow: Option<Flow>,
     /// Of every request on the mount's connections. Those of other mounts are taken to be like this one's.
     pub all_flow: Option<Flow>,
+    /// A job's requests as this window saw them, where `stats.beside` has them without the scatter.
+    pub seen_beside: f64,
     /// Refused requests since the mount was made, at the start and the end of the window.
     pub refusals_so_far: Option<(u64, u64)>,
 }
@@ -102,6 +104,7 @@ impl Visit {
             interval: counted.unwrap_or_else(|| Interval::default().on_node(before, after)),
             flow,
             all_flow,
+            seen_beside: 0.0,
             refusals_so_far,
         }
     }
@@ -114,6 +117,11 @@ impl Visit {
     /// The requests in flight, with a job's.
     pub fn load(&self) -> f64 {
         f64::from(self.requests) + self.stats.beside
+    }
+
+    /// The flow of that load. It is steadied as the load is, so that it keeps to Little's law with the throughput.
+    pub fn flow_with_the_job(&self) -> Option<Flow> {
+        Some(self.all_flow?.times(self.load() / (f64::from(self.requests) + self.seen_beside)))
     }
 
     pub fn throughput_per_request(&self) -> f64 {

@@ -1,9 +1,10 @@
 //! The next depth of a series: double until throughput turns, look at the turn, then compare depths in rounds.
 
-use super::questions;
+use super::questions::{self, Question};
 use crate::curve::fall::Fall;
 use crate::curve::ladder::Ladder;
 use crate::curve::rung::Rung;
+use crate::curve::steadiness::Slump;
 use crate::curve::{Trend, rounds, steadiness};
 use crate::detect::slots::{CeilingSource, Gate};
 use crate::diagnosis::sweep;
@@ -16,8 +17,10 @@ const DISTRESS_MS: f64 = 3000.0;
 const NEAR: f64 = 1.09;
 /// The climb goes this many times past the knee, which shows a plateau through any noise, and a collapse behind it.
 const PAST_THE_KNEE: f64 = 3.3;
-/// A saturated CPU and a lossy path never settle, and get this many rounds.
+/// A verdict that needs no knee gets this many rounds. Its figures may never settle.
 const RESTLESS_ROUNDS: usize = 8;
+/// A server that has slowed to half gets this long to recover, and is then left in peace.
+const LONGEST_SLUMP_SECONDS: f64 = 15.0;
 
 /// Chooses depths in NFS requests.
 pub struct Search<'a> {
@@ -49,10 +52,7 @@ impl Search<'_> {
 
     /// The depth that brings the mount nearest to this load: any number up to a few reads' worth, then whole reads.
     fn depth_for(&self, load: f64) -> u32 {
-        if let Some(rung) = self.ladder.rungs.iter().find(|rung| rung.load == load) {
-            return rung.requests;
-        }
-        let requests = (load - self.ladder.beside()).max(1.0);
+        let requests = (load - self.ladder.beside).max(1.0);
         let per_read = f64::from(self.ladder.requests_per_read(self.ladder.workload.block_bytes));
         let whole_reads = (requests / per_read).round().max(1.0) * per_read;
         let is_whole = (whole_reads / requests - 1.0).abs() <= 0.03 || requests > self.most_reads.into();
@@ -141,9 +141,8 @@ impl Search<'_> {
         let goes_on = self.is_young || steadiness::is_sinking(ladder);
         let visits_to = |requests: &u32| ladder.visits.iter().filter(|visit| visit.requests == *requests).count();
         let mut wanted = Vec::new();
-        for question in questions::of(ladder) {
-            let depths: Vec<u32> = question.loads.iter().map(|load| self.depth_for(*load)).collect();
-            if goes_on || question.is_open || depths.iter().any(|requests| visits_to(requests) < 2) {
+        for Question { depths, is_open } in questions::of(ladder, |load| self.depth_for(load)) {
+            if goes_on || is_open || depths.iter().any(|requests| visits_to(requests) < 2) {
                 wanted.extend(depths);
             }
         }
@@ -152,7 +151,7 @@ impl Search<'_> {
         let round = rounds::current(&ladder.visits);
         let mut lacking = wanted.clone();
         lacking.retain(|requests| round.iter().all(|visit| visit.requests != *requests));
-        if lacking.is_empty() && !self.is_young && self.is_restless() {
+        if lacking.is_empty() && !self.is_young && self.has_seen_enough() {
             return None;
         }
         let mut lot = fastrand::Rng::with_seed(ladder.visits.len() as u64);
@@ -160,9 +159,9 @@ impl Search<'_> {
         Some((requests, if visits_to(&requests) == 0 { StepRole::Refine } else { StepRole::Repeat }))
     }
 
-    fn is_restless(&self) -> bool {
+    fn has_seen_enough(&self) -> bool {
         let ladder = self.ladder;
-        let cpu_decides = || ladder.gated().is_none() && sweep::is_saturated(ladder);
-        ladder.rounds().is_multiple_of(RESTLESS_ROUNDS) && (cpu_decides() || sweep::blames_network(ladder))
+        Slump::lasting(ladder).is_some_and(|slump| slump.seconds >= LONGEST_SLUMP_SECONDS)
+            || (ladder.rounds().is_multiple_of(RESTLESS_ROUNDS) && sweep::needs_no_knee(ladder))
     }
 }

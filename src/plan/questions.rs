@@ -1,4 +1,4 @@
-//! What a verdict still needs to know, and the loads whose comparison tells.
+//! What a verdict still needs to know, and the depths whose comparison tells.
 
 use crate::curve::elasticity::Elasticity;
 use crate::curve::fall::Fall;
@@ -14,27 +14,28 @@ const FALL_ERROR: f64 = 0.015;
 
 pub struct Question {
     /// In requests.
-    pub loads: Vec<f64>,
+    pub depths: Vec<u32>,
     pub is_open: bool,
 }
 
-pub fn of(ladder: &Ladder) -> Vec<Question> {
+/// `depth_for` gives the depth for a load that has not been visited yet.
+pub fn of(ladder: &Ladder, depth_for: impl Fn(f64) -> u32) -> Vec<Question> {
     let (slots, fall) = (Elasticity::of(ladder), Fall::of(&ladder.rungs));
     let needs_more = |ratio: Ratio, error: f64| ratio.pairs < 2 || ratio.error > error;
     let knee = ladder.reference().zip(ladder.summit()).and_then(|(reference, summit)| {
         let error = if ladder.has_turned() { KNEE_ERROR } else { f64::INFINITY };
         let is_open = needs_more(ladder.latency_growth(summit)?, error);
-        Some(Question { loads: vec![reference.load, summit.load], is_open })
+        Some(Question { depths: vec![reference.requests, summit.requests], is_open })
     });
     let has_fallen = fall.is_some_and(|fall| fall.is_confirmed());
     let gain = ladder.last_doubling().filter(|_| slots.is_none() && !has_fallen).map(|(half, deepest)| Question {
-        loads: vec![half.load, deepest.load],
+        depths: vec![half.requests, deepest.requests],
         is_open: needs_more(deepest.over(half), GAIN_ERROR),
     });
     let fall = fall.map(|fall| Question {
-        loads: vec![fall.peak.load, fall.fallen.load],
+        depths: vec![fall.peak.requests, fall.fallen.requests],
         is_open: !has_fallen && needs_more(fall.kept, FALL_ERROR),
     });
-    let slots = slots.map(|test| Question { loads: test.loads(), is_open: !test.is_settled() });
+    let slots = slots.map(|test| Question { depths: test.depths(depth_for), is_open: !test.is_settled() });
     [knee, gain, fall, slots].into_iter().flatten().collect()
 }

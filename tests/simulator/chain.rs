@@ -55,6 +55,8 @@ pub struct Job {
     pub requests: f64,
     /// It reads for this long, and then computes for as long.
     pub phase_seconds: Option<f64>,
+    /// Whether its requests pass the sweep's in the queue of a full slot table.
+    pub goes_first: bool,
 }
 
 impl Job {

@@ -177,7 +177,7 @@ fn tenants_cost_no_verdict_and_are_a_finding() {
 
 #[test]
 fn a_job_on_the_mount_counts_as_load() {
-    let job = |requests| Job { requests, phase_seconds: None };
+    let job = |requests| Job { requests, ..Job::default() };
     let diagnosis = assess(&Chain { server_total: 20.0, job: job(6.0), ..Chain::default() }, false).analysis.diagnosis;
     assert!((diagnosis.knee.unwrap().value / 20.0 - 1.0).abs() < 0.05, "{diagnosis:?}");
     assert!((diagnosis.peak_bytes_per_second.unwrap() / (20.0 * 4096.0 / 0.103) - 1.0).abs() < 0.05);
@@ -185,6 +185,15 @@ fn a_job_on_the_mount_counts_as_load() {
     let diagnosis = assess(&Chain { slots: 16, job: job(40.0), ..Chain::default() }, false).analysis.diagnosis;
     assert_eq!(diagnosis.cause, Some(Cause::ForeignTraffic));
     assert!(diagnosis.next_step.unwrap().contains("private mount"));
+}
+
+#[test]
+fn a_job_that_passes_the_sweep_in_the_queue_does_not_hide_the_slots() {
+    for requests in [2.0, 4.0, 6.0] {
+        let job = Job { requests, goes_first: true, ..Job::default() };
+        let diagnosis = assess(&Chain { slots: 16, job, ..Chain::default() }, false).analysis.diagnosis;
+        assert_eq!((diagnosis.limit, diagnosis.knee.unwrap().value.round()), (Limit::RpcSlots, 16.0), "{requests}");
+    }
 }
 
 #[test]

@@ -151,14 +151,16 @@ impl World {
             let left_by_tenants = self.pass(tick_seconds);
             let load = own + chain.job.at(self.counters.seconds);
             let state = chain.among_tenants(left_by_tenants).state(load, self.counters.seconds);
-            let per_second = state.per_second * own / load / parts;
+            let admitted = if chain.job.goes_first { load - state.queued + state.finishing } else { load };
+            let own_share = 1.0 - (load - own) / admitted;
+            let per_second = state.per_second * own_share / parts;
             let reads = self.reads_in(per_second * tick_seconds, chain.scatter);
             total.elapsed_us = ((self.counters.seconds - began) * 1e6) as u64;
             if reads > 0 {
                 // The last of them ended a little before the tick did.
                 let ended = self.counters.seconds - (self.since_last / per_second).min(tick_seconds);
                 let spell = ended - std::mem::replace(&mut self.last_read_seconds, ended);
-                self.counters.book(chain, &state, reads as f64 * parts * load / own, spell);
+                self.counters.book(chain, &state, reads as f64 * parts / own_share, spell);
                 total.reads += reads;
                 total.bytes += reads * workload.block_bytes;
                 total.latency_us += (f64::from(order.depth) * spell * 1e6) as u64;

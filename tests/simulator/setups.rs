@@ -57,13 +57,14 @@ impl Setup {
             let turn =
                 limits.into_iter().chain([chain.refuse_past, chain.slow_past]).fold(chain.ceiling().into(), f64::min);
             let requests = (turn * dice.between(0.03, 0.4)).min(self.max_depth.map_or(64.0, f64::from)).ceil();
-            chain.job = Job { requests, phase_seconds: dice.pick(&[None, None, None, Some(7.0)]) };
+            chain.job = Job { requests, phase_seconds: dice.pick(&[None, None, None, Some(7.0)]), goes_first: false };
         }
         if dice.0.f64() < 0.15 {
             let (first_seconds, seconds) = (dice.between(0.3, 8.0), dice.between(1.5, 5.0));
             chain.pauses = Some(Pauses { first_seconds, every_seconds: 20.0, seconds });
         }
         chain.scatter = chain.scatter.max(dice.pick(&[0.0, 0.0, 0.5, 1.2]));
+        chain.job.goes_first = self.truth != Limit::ServerThrottle && dice.0.bool();
         self.is_busy = true;
     }
 

@@ -46,7 +46,7 @@ pub fn is_host_busy(ladder: &Ladder) -> bool {
     is_own_server || cpu::is_busy(&top)
 }
 
-pub fn saturation(&Case { ladder, .. }: &Case) -> Option<Answer> {
+pub fn saturation(ladder: &Ladder) -> Option<Answer> {
     let Some(saturation) = near_the_peak(ladder) else {
         let Some(share) = ladder.top_interval().cpu.all_cores else {
             return Some(Answer::CannotTell(Doubt::CpuUnread));

@@ -1,6 +1,7 @@
 //! What else went on while a series was measured: a job, other tenants, slow moments, and time that no counter sees.
 
 use crate::curve::ladder::Ladder;
+use crate::curve::outliers::is_like_load;
 use crate::curve::steadiness::Unsteady;
 use crate::diagnosis::{Cause, Diagnosis, Limit};
 use crate::observe::Visit;
@@ -13,13 +14,14 @@ const NOTICEABLE_UNSEEN: f64 = 0.1;
 
 pub fn added_to(diagnosis: Diagnosis, ladder: &Ladder) -> Diagnosis {
     let is_this_node = diagnosis.limit == Limit::ClientCpu || super::is_host_busy(ladder);
-    let unsteady = Unsteady::of(ladder).filter(|_| !is_this_node && diagnosis.cause != Some(Cause::Loss));
+    let is_explained = matches!(diagnosis.cause, Some(Cause::Loss | Cause::Drift));
+    let unsteady = Unsteady::of(ladder).filter(|_| !is_this_node && !is_explained);
     let remarks = [job(ladder), unseen(ladder), set_aside(ladder)];
     Diagnosis { unsteady, ..diagnosis }.because(remarks.into_iter().flatten())
 }
 
 fn job(ladder: &Ladder) -> Option<String> {
-    let requests = count(Some(ladder.beside()).filter(|beside| *beside >= 0.1)?.round().max(1.0) as usize, "request");
+    let requests = count(Some(ladder.beside).filter(|beside| *beside >= 0.1)?.round().max(1.0) as usize, "request");
     Some(format!("A job kept about {requests} in flight beside the sweep. The peak and the knee include its load."))
 }
 
@@ -36,7 +38,9 @@ fn unseen(ladder: &Ladder) -> Option<String> {
 }
 
 fn set_aside(ladder: &Ladder) -> Option<String> {
-    let is_slow = |visit: &Visit| !ladder.was_paused(visit) && visit.stats.beside == ladder.beside();
+    let had_the_usual_load =
+        |visit: &Visit| is_like_load(visit, ladder.rung(visit.requests).map_or(visit.load(), |rung| rung.load));
+    let is_slow = |visit: &Visit| !ladder.was_paused(visit) && had_the_usual_load(visit);
     let slow = || ladder.visits.iter().filter(|visit| visit.stats.set_aside && is_slow(visit));
     let (windows, slowest) = (count(slow().count(), "slow window"), smallest(slow().map(|visit| visit.throughput()))?);
     let depth = slow().find(|visit| visit.throughput() == slowest)?.stats.depth;

@@ -21,7 +21,7 @@ const KEEPS_PACE: f64 = 0.85;
 pub fn full_slots(&Case { ladder, .. }: &Case) -> Option<Answer> {
     let Some(test) = Elasticity::of(ladder) else { return none_filled(ladder) };
     let (gate, name, ceiling) = (test.gate, test.gate.name(), test.gate.ceiling.value);
-    if test.below.is_none() && !test.measured {
+    if test.was_always_full() {
         return blame(never_under(ladder, gate));
     }
     if test.may_be_cpu() && is_host_busy(ladder) {
@@ -57,7 +57,7 @@ fn slot_table(ladder: &Ladder, test: &Elasticity) -> Diagnosis {
     let (depth, on_wire, queued) = (deepest.stats.depth, figure(deepest.on_wire()), figure(deepest.queued()));
     let room = test.rtt_growth.zip(ladder.unloaded_rtt_ms()).map(|(growth, then)| {
         let (now, then) = (millis(growth.value * then), millis(then));
-        format!("Throughput was still rising there. The round trip was {now}, against {then} with no load.")
+        format!("Throughput rose until the slots filled. The round trip was {now}, against {then} with no load.")
     });
     let has_slowed = test.rtt_growth.is_some_and(|growth| growth.moved(-1.0) >= SLOWER_REPLIES);
     let server_is_close = test.value < if has_slowed { KEEPS_PACE } else { SERVER_CLOSE };

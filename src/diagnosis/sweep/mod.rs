@@ -18,9 +18,10 @@ pub use network::blames_network;
 pub use throttle::first_refusing;
 pub use writes::with_storage;
 
-use super::checks::{Answer, decide};
+use super::checks::{Answer, blames, decide};
 use super::{Cause, Confidence, Diagnosis, Limit, WriteTimes, phenomena};
 use crate::curve::Estimate;
+use crate::curve::elasticity::Elasticity;
 use crate::curve::ladder::Ladder;
 use crate::detect::slots::Gate;
 use crate::run::{Operation, Pattern};
@@ -32,7 +33,7 @@ const CHECKS: &[fn(&Case) -> Option<Answer>] = &[
     validity::counters,
     throttle::refusals,
     validity::enough_steps,
-    client_cpu::saturation,
+    |case| client_cpu::saturation(case.ladder),
     |case| network::loss(case.ladder),
     validity::steadiness,
     validity::accounted,
@@ -73,11 +74,18 @@ fn verdict(case: &Case, direct: Option<&Diagnosis>) -> Diagnosis {
     with_figures(conditions::added_to(diagnosis, ladder), ladder)
 }
 
+/// Whether the steps so far give a verdict that does not rest on the place of the knee.
+pub fn needs_no_knee(ladder: &Ladder) -> bool {
+    let checks = [client_cpu::saturation, network::loss, network::link, network::slow_connection];
+    checks.iter().any(|check| blames(check(ladder)))
+        || Elasticity::of(ladder).map_or_else(|| is_saturated(ladder), |slots| slots.was_always_full())
+}
+
 pub fn nothing_measured() -> Diagnosis {
     Diagnosis::inconclusive(
         Cause::TooFewSteps,
         "nothing was measured",
-        "the run has no step",
+        "the run made no load",
         "Sweep the mount, to find what limits it.",
     )
 }
@@ -98,7 +106,10 @@ fn with_figures(mut diagnosis: Diagnosis, ladder: &Ladder) -> Diagnosis {
         let share = ladder.in_flight_share();
         let in_flight = |at: Estimate| Estimate { value: at.value * share, low: at.low * share, high: at.high * share };
         diagnosis.knee = curve.knee.map(in_flight);
-        diagnosis.sufficient_depth = curve.sufficient_depth.map(|depth| depth * share);
+        // Between two depths the curve is drawn straight, which cuts the corner at a full slot table.
+        let most =
+            gate.map_or(f64::INFINITY, |gate| f64::from(gate.ceiling.value).max(curve.peak / curve.slope).ceil());
+        diagnosis.sufficient_depth = curve.sufficient_depth.map(|depth| depth.min(most) * share);
     }
     if diagnosis.limit != Limit::Metadata {
         diagnosis.operation = ladder.operation();

@@ -6,13 +6,13 @@ use crate::curve::ladder::Ladder;
 use crate::detect;
 use crate::detect::loss::Loss;
 use crate::detect::thresholds::FAST_CONNECTION;
-use crate::diagnosis::checks::{Answer, blame};
+use crate::diagnosis::checks::{Answer, blame, blames};
 use crate::diagnosis::{Doubt, Limit, phenomena};
 use crate::observe::Interval;
 use crate::units::rate;
 
 pub fn blames_network(ladder: &Ladder) -> bool {
-    [link(ladder), loss(ladder)].iter().any(|answer| matches!(answer, Some(Answer::Blames(_))))
+    blames(link(ladder)) || blames(loss(ladder))
 }
 
 pub fn link(ladder: &Ladder) -> Option<Answer> {
@@ -44,7 +44,8 @@ pub fn loss(ladder: &Ladder) -> Option<Answer> {
     let has_slowed = ladder.has_turned() || ladder.top().any(|rung| rung.scatter() > 0.05);
     // A full link loses packets, a slow connection names the place, and a slot table that binds leaves TCP room.
     let has_other_cause = || {
-        [link(ladder), slow_connection(ladder)].iter().any(|answer| matches!(answer, Some(Answer::Blames(_))))
+        blames(link(ladder))
+            || blames(slow_connection(ladder))
             || Elasticity::of(ladder).is_some_and(|test| matches!(test.blame(), Blame::SlotTable))
     };
     match loss_under_load(ladder) {

@@ -39,7 +39,7 @@ pub fn rest(case: &Case) -> Option<Answer> {
 }
 
 fn last_gain(curve: &Curve) -> String {
-    format!("At the end, doubling the depth added {}.", percent(curve.last_gain.clamp(0.0, 1.0)))
+    format!("The last doubling of the depth added {} to throughput.", percent(curve.last_gain.clamp(0.0, 1.0)))
 }
 
 fn beyond_client(ladder: &Ladder, curve: &Curve, knee: f64) -> Diagnosis {

@@ -39,7 +39,7 @@ pub fn diagnose(case: &Case, mount: &Mount, direct: Option<&Diagnosis>) -> Diagn
     let in_flight = size((throughput * rung.stats.rtt_ms.unwrap_or(0.0) / 1000.0) as u64);
     let diagnosis = decide([validity::finished(case), validity::counters(case)].into_iter().flatten(), || {
         let found = keeps_up().or_else(busy).or_else(held_back);
-        let kept = format!("It kept {} requests on the wire, {in_flight} in all.", figure(rung.on_wire()));
+        let kept = format!("{} requests were on the wire, with {in_flight} in all.", figure(rung.on_wire()));
         found.unwrap_or_else(|| gets(Limit::None, "; one depth cannot show what limits it")).because([kept])
     });
     let best = case.ladder.rungs.iter().max_by(|a, b| a.throughput().total_cmp(&b.throughput())).unwrap_or(rung);

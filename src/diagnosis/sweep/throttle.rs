@@ -36,7 +36,7 @@ pub fn refusals(&Case { ladder, .. }: &Case) -> Option<Answer> {
         None => return Some(Answer::Suspects(Limit::ServerThrottle, Doubt::FewRefusals(total))),
     };
     // The refused reads pause in the client, so what stays on the wire is what the server accepts.
-    let with_the_job = |requests: u32| f64::from(requests) + ladder.beside().round();
+    let with_the_job = |requests: u32| f64::from(requests) + ladder.beside.round();
     let (low, high) =
         (with_the_job(served_in_full(ladder).unwrap_or(1).min(first.requests)), with_the_job(first.requests));
     let accepted = first.stats.on_wire.unwrap_or(low).floor().clamp(low, (high - 1.0).max(low));
@@ -63,11 +63,12 @@ pub fn collapse(&Case { ladder, .. }: &Case) -> Option<Answer> {
     let most = whole(collapse.map_or(peak.load, |at| at.value));
     let summary = format!("The server throttles: past {most} requests at once, more of them bring less throughput.");
     let (best, from, to) = (rate(peak.throughput()), whole(peak.load), whole(fallen.load));
+    let fell = format!("Throughput was {best} with {from} requests, and {} less with {to}.", percent(lost));
     let rose = |(then, now)| format!("The round trip rose from {} to {}.", millis(then), millis(now));
     let confidence = if lost < 2.0 * COLLAPSE_LOSS { Confidence::Medium } else { Confidence::High };
     let diagnosis = Diagnosis::new(Limit::ServerThrottle, confidence, summary)
         .caused_by(Cause::Collapse)
-        .because([format!("{best} at {from} requests fell by {} at {to}, came back, and fell again.", percent(lost))])
+        .because([fell, "A repeat showed the same fall.".into()])
         .because(peak.stats.rtt_ms.zip(fallen.stats.rtt_ms).map(rose))
         .because(network::push_back(ladder))
         .doubting([Doubt::WhoIsThrottled]);

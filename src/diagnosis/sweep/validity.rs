@@ -95,7 +95,7 @@ fn unrepeated_fall(ladder: &Ladder) -> Option<Diagnosis> {
 
 /// No verdict, since the visits scatter too much. `evidence` says where.
 pub fn too_unsteady(ladder: &Ladder, evidence: &str) -> Diagnosis {
-    if ladder.beside() > 0.0 {
+    if ladder.beside > 0.0 {
         let why = "a job on this mount changed its load too fast to measure around it";
         return Diagnosis::inconclusive(Cause::ForeignTraffic, why, evidence, PRIVATE_MOUNT);
     }

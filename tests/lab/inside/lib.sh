@@ -269,6 +269,21 @@ on_host_root() {
 
 reads_exceed() { (($(awk '$1 == "READ:" { sum += $2 } END { print sum + 0 }' /proc/self/mountstats) > $1)); }
 
+# start_writing SWEEP_FLAG... leaves the write sweep $sweep running, with its output in the file log.
+start_writing() {
+  "${AS_USER[@]}" nfstune sweep "$MNT/scratch" --write --block 64k --depths 4 --step-time 300s --scratch-size 2M "$@" &>log &
+  sweep=$!
+  wait_until 60 scratch_files_hold_data
+}
+
+scratch_files_hold_data() { [[ $(find /srv/scratch -name '.nfs*' -size +8) ]]; }
+
+kill_sweep_and_workers() {
+  # shellcheck disable=SC2046
+  kill -KILL "$sweep" $(<"/proc/$sweep/task/$sweep/children")
+  wait "$sweep" || true
+}
+
 # What the server has sent to all its readers. From outside, the headers count too.
 bytes_served() {
   if server_is_outside; then
@@ -296,8 +311,11 @@ host_state() {
   cat /proc/self/mountinfo
 }
 
+# The file holds an earlier export_listing.
+export_is_as_in() { export_listing | cmp -s - "$1"; }
+
 # Prints what any change to the export would alter, but for the times of the folder that write sweeps use.
 export_listing() {
   stat -c '%n %a %U' /srv/scratch
-  find /srv ! -path /srv/scratch -exec stat -c '%n %s %a %U %y %z' {} + | sort
+  find /srv ! -path /srv/scratch ! -name 'job-*' -exec stat -c '%n %s %a %U %y %z' {} + | sort
 }
