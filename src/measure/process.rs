@@ -16,7 +16,7 @@ use anyhow::{Context, anyhow};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 
 use super::halt::Halt;
-use super::protocol::{CLEAN_UP_TIME, GRACE, Reply, Request, encode};
+use super::protocol::{CLEAN_UP_TIME, GRACE, Reply, Request, WORKER_NAME, encode};
 use super::shared_counters::{Counters, SharedCounters, nanoseconds, now_ns};
 use super::signals::Signals;
 
@@ -45,7 +45,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn spawn(signals: &Rc<Signals>) -> Result<Self, Halt> {
-        Self::start(signals, env!("CARGO_PKG_NAME"), false)
+        Self::start(signals, WORKER_NAME, false)
     }
 
     /// A worker that only reports its signals. Under a name of its own, it gets none that is sent to nfstune by name.

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::plan::ScratchBound;
 use crate::run::{DataFile, Eviction, Saves, Target, TrialSettings, Workload};
 
+/// What a worker calls itself, whatever the name of the program's file.
+pub const WORKER_NAME: &str = env!("CARGO_PKG_NAME");
 /// Where a worker mounts, in its own namespace. To the node it stays an empty folder.
 pub const MOUNT_POINT: &str = "/run/nfstune/mnt";
 /// How long a worker whose parent has hung up gets to close its files and its mount in good order.

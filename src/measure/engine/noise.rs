@@ -1,4 +1,4 @@
-//! Data to write that no server can compress or deduplicate, at next to no cost for each write.
+//! Data to write that a server can neither compress nor deduplicate, at next to no cost for each write.
 //!
 //! A pool is filled with random bytes once. Each write takes the buffer that has rested longest, and makes every page of
 //! it unique.
@@ -11,8 +11,8 @@ use std::sync::{Mutex, PoisonError};
 use crate::measure::memory::{BUFFER_CAP_BYTES, Mapping, PAGE_BYTES};
 use crate::units::MIB;
 
-/// A thread goes through this much before it uses a buffer again, which is further than storage looks for repeats.
-const LEAST_TURN_BYTES: u64 = 4 * MIB;
+/// A thread goes through this much before it uses a buffer again, which is further than xz looks back for repeats.
+const LEAST_TURN_BYTES: u64 = 9 * MIB;
 /// The start of each buffer is made anew for every write, so that a label can take its place.
 pub const LABEL_BYTES: usize = 128;
 const WORD_BYTES: usize = size_of::<u64>();
@@ -117,7 +117,7 @@ mod tests {
         let (noise, cut) = (Noise::new([b'#'; LABEL_BYTES]).unwrap(), Cut { block_bytes: MIB, lanes: 1 });
         noise.prepare(cut, 1);
         let (mut buffers, mut written) = (noise.buffers(cut, 0), Vec::new());
-        for offset in (0..9 * MIB).step_by(MIB as usize) {
+        for offset in (0..2 * LEAST_TURN_BYTES).step_by(MIB as usize) {
             let (number, block) = buffers.take(offset);
             written.extend_from_slice(block);
             buffers.give_back(number);

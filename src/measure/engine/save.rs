@@ -30,6 +30,13 @@ pub fn most_streams(scratch: &Scratch, block_bytes: u64) -> Result<u32> {
     Ok(most as u32)
 }
 
+/// Makes the data for any number of streams, so that this is no part of a save's time.
+pub fn prepare(scratch: &Scratch, block_bytes: u64) {
+    if let Ok(streams) = most_streams(scratch, block_bytes) {
+        scratch.noise.prepare(Cut { block_bytes, lanes: streams as usize }, streams);
+    }
+}
+
 /// Returns once every stream's fsync has. The size of the save is the one that was ordered, as far as there is room.
 pub fn save(scratch: &Scratch, order: SaveOrder, counters: &'static Counters) -> Result<Saves> {
     let (streams, block_bytes) = (order.streams as usize, order.block_bytes);

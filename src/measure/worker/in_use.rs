@@ -27,10 +27,7 @@ pub struct Files {
 impl InUse {
     /// Without root, only this user's open files show. Everybody's locks do.
     pub fn scan(place: &Place, counters: &Counters) -> Self {
-        let locks = fs::read_to_string("/proc/locks").unwrap_or_default();
-        let locked = locks.lines().filter_map(locked_file).filter(|(device, _)| place.may_alias(device));
         let mut found = Self::default();
-        found.held.inodes.extend(locked.map(|(_, inode)| inode));
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
         let is_process = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit);
         for process in entries(Path::new("/proc")).filter(is_process) {
@@ -39,6 +36,10 @@ impl InUse {
                 counters.beat();
             }
         }
+        // Last, since the walk above can take seconds.
+        let locks = fs::read_to_string("/proc/locks").unwrap_or_default();
+        let locked = locks.lines().filter_map(locked_file).filter(|(device, _)| place.may_alias(device));
+        found.held.inodes.extend(locked.map(|(_, inode)| inode));
         found
     }
 

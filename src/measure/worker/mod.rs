@@ -5,6 +5,7 @@
 mod data;
 mod evict;
 mod in_use;
+mod leftovers;
 mod namespace;
 mod new_files;
 mod parent;
@@ -13,6 +14,8 @@ mod prepare;
 mod probe;
 mod scratch;
 mod search;
+mod space_guard;
+mod sudo_user;
 mod unfinished;
 
 use std::fs;

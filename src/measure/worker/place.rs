@@ -44,6 +44,7 @@ pub struct Place {
     /// With no symbolic link in it.
     pub path: PathBuf,
     pub status: FileStat,
+    handle: OwnedFd,
     mount: Entry,
     mounts: Vec<Entry>,
     mount_points: HashSet<PathBuf>,
@@ -58,6 +59,7 @@ impl Place {
         Ok(Self {
             path: fs::read_link(format!("/proc/self/fd/{descriptor}"))?,
             status: fstat(&handle)?,
+            handle,
             // In a chroot, the root's own mount is not listed.
             mount: mounts.iter().find(|mount| mount.id == id).cloned().unwrap_or_default(),
             mount_points: mounts.iter().map(|mount| PathBuf::from(&mount.mount_point)).collect(),
@@ -97,7 +99,7 @@ impl Place {
 
     /// `None` where the server reports no size at all.
     pub fn free_bytes(&self) -> io::Result<Option<u64>> {
-        let space = nix::sys::statvfs::statvfs(&self.path)?;
+        let space = nix::sys::statvfs::fstatvfs(&self.handle)?;
         Ok((space.blocks() > 0).then(|| space.blocks_available().saturating_mul(space.fragment_size())))
     }
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use procfs::process::Process;
 
+use crate::measure::protocol::WORKER_NAME;
+
 const PREFIX: &str = "nfstune-unfinished-";
 /// A file of another node's that has not grown for this long has no writer left.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -27,7 +29,9 @@ pub fn writer(path: &Path) -> Option<(i32, &str)> {
 
 /// Whether the process that wrote a file has gone. `None` where it was on another node.
 pub fn has_ended(pid: i32, its_host: &str) -> Option<bool> {
-    (its_host == host()).then(|| !Process::new(pid).is_ok_and(|process| process.is_alive()))
+    // After a crash and a reboot, another program may have that number.
+    let is_a_worker = |process: Process| process.is_alive() && process.stat().is_ok_and(|it| it.comm == WORKER_NAME);
+    (its_host == host()).then(|| !Process::new(pid).is_ok_and(is_a_worker))
 }
 
 pub fn is_old(status: &fs::Metadata) -> bool {
