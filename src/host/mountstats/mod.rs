@@ -135,7 +135,7 @@ impl MountStats {
         self.transport.as_deref() == Some(transport.name())
     }
 
-    fn is_v4(&self) -> bool {
+    pub fn is_v4(&self) -> bool {
         self.version.as_deref().and_then(Version::parse).is_some_and(Version::is_v4)
     }
 

@@ -1,7 +1,9 @@
 //! Making one private mount after another, and checking that each is what was asked for.
 
 use std::collections::hash_map::{Entry, HashMap};
+use std::fs;
 use std::net::{IpAddr, SocketAddr};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,7 +23,7 @@ use crate::measure::process::Worker;
 use crate::measure::protocol::{Access, MOUNT_POINT, MountAttempt, Opening, Reply, Request};
 use crate::measure::session::Session;
 use crate::measure::signals::Signals;
-use crate::run::{DataFile, Operation, Target, TrialSettings};
+use crate::run::{DataFile, Operation, Pattern, Target, TrialSettings};
 
 const NFS_PORT: u16 = 2049;
 const NFS_RDMA_PORT: u16 = 20049;
@@ -137,7 +139,11 @@ impl Mounter {
 
     fn mount(&mut self, signals: &Signals, mut worker: Worker, order: &Order) -> Result<(Worker, MountAttempt), Halt> {
         self.claim(signals, order.server)?;
-        std::fs::create_dir_all(MOUNT_POINT).with_context(|| format!("cannot create {MOUNT_POINT}"))?;
+        // Whatever root's umask, since a worker may go on as the user who ran sudo.
+        let open_to_all = |()| fs::set_permissions(STATE_FOLDER, fs::Permissions::from_mode(0o755));
+        fs::create_dir_all(MOUNT_POINT)
+            .and_then(open_to_all)
+            .with_context(|| format!("cannot create {MOUNT_POINT}"))?;
         let mut attempts = Vec::new();
         for (source, version) in
             order.sources.iter().flat_map(|source| versions(&order.options).into_iter().map(move |v| (source, v)))
@@ -212,6 +218,12 @@ fn open(worker: Worker, order: &Order, opening: Opening) -> Result<Session, Halt
     // Before any file is opened, which on a shared client would touch the node's own state.
     if let Some(why) = mismatch(mount, order) {
         return Err(Halt::Unavailable(why));
+    }
+    // A server gives no write delegation for a file that a trial holds open, but small files are opened again and again.
+    let reopens_files = opening.workloads.iter().any(|workload| workload.pattern == Pattern::SmallFiles);
+    if reopens_files && mount.stats.is_v4() && is_mounted(order.server.ip().to_canonical()) {
+        let why = "on NFSv4, opening small files from a private mount could cost a program on this node its lock";
+        return Err(Halt::Unavailable(why.into()));
     }
     if let Some((kb, device)) = order.settings.read_ahead_kb.zip(mount.device.as_ref()) {
         journal::set(Path::new(&paths::read_ahead(device)), kb)
