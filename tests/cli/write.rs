@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -87,6 +88,25 @@ fn the_data_never_repeats_keeps_to_its_space_and_goes_with_any_signal() {
 }
 
 #[test]
+fn a_suspension_is_no_part_of_a_save_s_time() {
+    let (folder, pause) = (disk_folder(), Duration::from_secs(3));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_nfstune"));
+    command.arg("sweep").arg(folder.path()).args(["--write", "--scratch-size", "9M", "--pattern", "buffered"]);
+    command.args(["--depths", "1", "--step-time", "1s", "--json"]).stdout(Stdio::piped()).stderr(Stdio::null());
+    let child = command.spawn().unwrap();
+    let has_data = |file: &PathBuf| fs::metadata(file).is_ok_and(|status| status.len() >= MIB);
+    wait_until(|| scratch_files(&child, folder.path()).iter().any(has_data));
+    let sweep = Pid::from_raw(child.id() as i32);
+    kill(sweep, Signal::SIGSTOP).unwrap();
+    std::thread::sleep(pause);
+    kill(sweep, Signal::SIGCONT).unwrap();
+    let result: Value = serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
+    let step = &result["series"][0]["steps"][0];
+    let in_saves = step["iops"].as_f64().unwrap() * step["latency_ms"].as_f64().unwrap() / 1000.0;
+    assert!(in_saves > 0.5, "{step}");
+}
+
+#[test]
 fn a_dry_run_says_what_would_be_written_and_changes_nothing() {
     let folder = disk_folder();
     let changed_at = || fs::metadata(&folder).unwrap().modified().unwrap();
@@ -133,7 +153,9 @@ fn the_bound_on_bytes_ends_both_kinds_of_series() {
 fn what_a_crashed_node_left_is_named_and_neither_read_nor_removed() {
     let folder = disk_folder();
     let (left, other) = (".nfs000000000000004200000001", ".nfs000000000000004300000002");
-    let label = format!("{:\n<128}", "nfstune scratch file, of no use after its sweep: 77 gpu07");
+    // Since the crash, the writer's number has passed to another program: this one.
+    let writer = format!("{} {}", std::process::id(), nix::unistd::gethostname().unwrap().display());
+    let label = format!("{:\n<128}", format!("nfstune scratch file, of no use after its sweep: {writer}"));
     fs::write(folder.path().join(left), label + &"x".repeat(2 * MIB as usize)).unwrap();
     fs::write(folder.path().join(other), "y".repeat(2 * MIB as usize)).unwrap();
 
