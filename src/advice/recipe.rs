@@ -10,13 +10,16 @@ use super::subject::Subject;
 use crate::curve::SUFFICIENT_SHARE;
 use crate::diagnosis::job::BaselineMismatch;
 use crate::diagnosis::{Limit, SeriesAnalysis, analyse};
-use crate::run::{Baseline, Operation};
+use crate::observe::StepStats;
+use crate::run::{Baseline, Operation, Pattern};
 use crate::statistics::largest;
 use crate::text::count;
 use crate::units::{rate, size, spoken_time};
 
 /// A recipe is for a job only if it makes the job this many times as fast.
 const WORTH_A_CHANGE: f64 = 1.1;
+/// A save is measured only briefly, so it is chosen over direct writes only if it is this many times as fast.
+const WORTH_A_SAVE: f64 = 1.5;
 
 /// The fewest synchronous readers or writers that reach 95% of what the mount gave.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -30,6 +33,8 @@ pub struct Recipe {
     /// `measured` for a sweep's own curve; `predicted` for a job, and for a node's share of a server.
     pub basis: Basis,
     pub operation: Operation,
+    /// `buffered` means a file for each thread, with one fsync at its end. The others were measured with `O_DIRECT`.
+    pub pattern: Pattern,
     /// The time that those bytes took the job.
     pub job_seconds: Option<f64>,
     /// Whether `--clients` or the server's limits keep it under what one node alone would get.
@@ -65,22 +70,38 @@ impl Recipe {
         let fastest = largest(direct().filter_map(|series| series.diagnosis.peak_bytes_per_second))?;
         let is_fastest =
             |series: &&SeriesAnalysis| series.diagnosis.peak_bytes_per_second >= Some(SUFFICIENT_SHARE * fastest);
-        direct()
-            .filter(is_fastest)
-            .filter_map(|series| Self::of_series(series, subject))
-            .min_by_key(|recipe| recipe.threads)
+        let recipes = direct().filter(is_fastest).filter_map(|series| Self::of_series(series, subject));
+        let recipe = recipes.min_by_key(|recipe| recipe.threads)?;
+        // The kernel chooses how much a save has in flight, so a save cannot keep to a share or under a throttle.
+        let must_hold_back =
+            subject.clients > Some(1) || series.iter().any(|it| it.diagnosis.limit == Limit::ServerThrottle);
+        let saves = series.iter().find(|series| series.workload().is_save() && !must_hold_back);
+        let faster = saves.and_then(Self::of_saves).filter(|save| save.bytes_per_second >= WORTH_A_SAVE * fastest);
+        faster.or(Some(recipe))
+    }
+
+    fn of_saves(series: &SeriesAnalysis) -> Option<Self> {
+        let step = first_to_reach_the_peak(series)?;
+        Some(Self {
+            threads: step.depth,
+            block_bytes: series.block_bytes,
+            bytes_per_second: step.bytes_per_second,
+            io_seconds: None,
+            basis: Basis::Measured,
+            operation: series.operation,
+            pattern: series.pattern,
+            job_seconds: None,
+            within_share: false,
+        })
     }
 
     fn of_series(series: &SeriesAnalysis, subject: &Subject) -> Option<Self> {
         let diagnosis = Some(&series.diagnosis).filter(|diagnosis| diagnosis.limit != Limit::Inconclusive)?;
         let (peak, parts) = (diagnosis.peak_bytes_per_second?, series.requests_at(1).max(1.0));
-        let first_to_reach = || {
-            let best = largest(series.steps.iter().map(|step| step.bytes_per_second))?;
-            let step = series.steps.iter().find(|step| step.bytes_per_second >= SUFFICIENT_SHARE * best)?;
-            Some((series.requests_at(step.depth), step.bytes_per_second))
-        };
+        let as_measured =
+            || first_to_reach_the_peak(series).map(|step| (series.requests_at(step.depth), step.bytes_per_second));
         let on_the_curve = diagnosis.sufficient_depth.map(|requests| (requests, SUFFICIENT_SHARE * peak));
-        let (enough, at_enough) = on_the_curve.or_else(first_to_reach)?;
+        let (enough, at_enough) = on_the_curve.or_else(as_measured)?;
 
         let share = subject.allowance().requests_in_flight.map(f64::from);
         let under_collapse = diagnosis.collapse.map(|collapse| collapse.value.max(1.0));
@@ -104,17 +125,29 @@ impl Recipe {
             io_seconds: None,
             basis: if within_share { Basis::Predicted } else { Basis::Measured },
             operation: series.operation,
+            pattern: series.pattern,
             job_seconds: None,
             within_share,
         })
     }
 }
 
+fn first_to_reach_the_peak(series: &SeriesAnalysis) -> Option<&StepStats> {
+    let best = largest(series.steps.iter().map(|step| step.bytes_per_second))?;
+    series.steps.iter().find(|step| step.bytes_per_second >= SUFFICIENT_SHARE * best)
+}
+
 impl fmt::Display for Recipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (threads, block) = (count(self.threads as usize, "thread"), size(self.block_bytes));
         let share = if self.within_share { ", which is this node's share of the server" } else { "" };
-        write!(f, "{threads} of {block}: about {}{share}.", rate(self.bytes_per_second))?;
+        let how = match self.pattern {
+            _ if self.operation.is_read() => "",
+            Pattern::Buffered if self.threads == 1 => ", with buffered writes and one fsync at the end",
+            Pattern::Buffered => ", each with its own file, buffered writes and one fsync at the end",
+            _ => ", with direct writes (O_DIRECT)",
+        };
+        write!(f, "{threads} of {block}{how}: about {}{share}.", rate(self.bytes_per_second))?;
         let Some((now, then)) = self.job_seconds.zip(self.io_seconds) else { return Ok(()) };
         let doing = if self.operation.is_read() { "reading" } else { "writing" };
         write!(f, " This job's {} of {doing} would take about {}.", spoken_time(now), spoken_time(then))

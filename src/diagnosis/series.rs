@@ -7,10 +7,11 @@ use super::limit::Limit;
 use super::sweep::Case;
 use super::verdict::Diagnosis;
 use super::words::requests_of;
-use super::write_times::WriteTimes;
+use super::write_times::{WriteTimes, streams_in_words};
 use crate::curve::SoftKnee;
 use crate::observe::StepStats;
 use crate::run::{BaselineCurve, Operation, Pattern, SeriesEnd, Workload};
+use crate::text::sentence;
 use crate::units;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -60,8 +61,9 @@ impl SeriesAnalysis {
     pub fn every_step(&self) -> Vec<StepStats> {
         let smaller = self.visits.iter().filter(|visit| visit.block_bytes != self.block_bytes && !visit.set_aside);
         let mut smaller: Vec<&StepStats> = smaller.collect();
-        smaller.sort_by_key(|visit| visit.depth);
-        let smaller = smaller.chunk_by(|a, b| a.depth == b.depth).filter_map(StepStats::average);
+        let load = |visit: &StepStats| (visit.block_bytes, visit.depth);
+        smaller.sort_by_key(|visit| load(visit));
+        let smaller = smaller.chunk_by(|a, b| load(a) == load(b)).filter_map(StepStats::average);
         let mut steps: Vec<StepStats> = self.steps.iter().cloned().chain(smaller).collect();
         steps.sort_by(|a, b| self.load_of(a).total_cmp(&self.load_of(b)));
         steps
@@ -75,6 +77,14 @@ impl SeriesAnalysis {
             _ => String::new(),
         };
         self.pattern.is_direct().then(|| format!("Depth is the number of {calls} kept in flight.{split}"))
+    }
+
+    /// The verdict on a series of saves, and where their time went. `None` for any other series, and off NFS.
+    pub fn save_in_words(&self) -> Option<Vec<String>> {
+        let times = self.writes.filter(|_| self.workload().is_save())?;
+        let together = self.steps.iter().skip(1).last().map(|most| streams_in_words(most.depth, most.bytes_per_second));
+        let verdict = [self.diagnosis.summary.clone()].into_iter().chain(together.as_deref().map(sentence));
+        Some(vec![verdict.collect::<Vec<_>>().join(" "), times.shares_in_words()])
     }
 
     /// The steps that tell the story: the shallowest, the first that reaches the plateau, and the deepest.

@@ -11,7 +11,7 @@ use crate::observe::{Interval, mean_ms};
 use crate::run::{Operation, Saves};
 use crate::statistics::ratio;
 use crate::text::count;
-use crate::units::{millis, percent, size};
+use crate::units::{millis, percent, rate, size};
 
 /// Near the peak of direct writes, or for the fewest streams. The shares run from 0 to 1, and add up to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -96,23 +96,33 @@ impl WriteTimes {
         let write = millis(self.write_ms);
         let calls = match self.commit_ms.zip(self.writes_per_commit) {
             _ if self.stable => {
-                format!("Each write is one stable WRITE of {write}: the server stores it, and then answers.")
+                return format!("Each write is one stable WRITE of {write}: the server stores it, and then answers.");
             }
             None => format!("A WRITE took {write}. The server stored each at once, so no COMMIT was needed."),
             Some((commit_ms, each)) => {
-                let (commit, each) = (millis(commit_ms), count(each.round().max(1.0) as usize, "unstable WRITE"));
+                // The kernel counts whole milliseconds.
+                let commit = if commit_ms < 1.0 { "under 1 ms".into() } else { millis(commit_ms) };
+                let each = count(each.round().max(1.0) as usize, "unstable WRITE");
                 format!("A WRITE took {write}, and a COMMIT after every {each} took {commit}.")
             }
         };
-        let (writing, committing) = (percent(self.write_share), percent(self.commit_share));
-        match self.file_bytes {
-            Some(bytes) => format!(
-                "Saving {} spent {} of its time copying, {writing} in WRITE and {committing} in COMMIT. {calls}",
-                size(bytes),
-                percent(self.copy_share)
-            ),
-            None if self.stable || self.commit_ms.is_none() => calls,
-            None => format!("Direct writes spent {writing} of their time in WRITE and {committing} in COMMIT. {calls}"),
+        let is_divided = self.file_bytes.is_some() || self.commit_ms.is_some();
+        if is_divided { format!("{} {calls}", self.shares_in_words()) } else { calls }
+    }
+
+    pub fn shares_in_words(&self) -> String {
+        let in_calls = format!("{} in WRITE and {} in COMMIT", percent(self.write_share), percent(self.commit_share));
+        match self.file_bytes.map(size) {
+            Some(file) => format!("Saving {file} spent {} of its time copying, {in_calls}.", percent(self.copy_share)),
+            None => format!("The time of direct writes was {in_calls}."),
         }
+    }
+}
+
+/// `one stream saves at 1.20 GB/s`, or `8 streams together save at 3.10 GB/s`.
+pub fn streams_in_words(streams: u32, bytes_per_second: f64) -> String {
+    match streams {
+        1 => format!("one stream saves at {}", rate(bytes_per_second)),
+        _ => format!("{streams} streams together save at {}", rate(bytes_per_second)),
     }
 }

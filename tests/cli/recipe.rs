@@ -36,3 +36,11 @@ fn there_is_none_without_a_curve_or_without_a_sweep_as_baseline() {
         assert_eq!(recipe(name, &[]), Value::Null, "{name}");
     }
 }
+
+/// Stable writes get 328 kB/s there, and a save 12.8 MB/s.
+#[test]
+fn it_is_a_buffered_save_where_that_is_far_faster_and_no_share_must_be_kept() {
+    let [alone, shared] = ["1", "3"].map(|nodes| recipe("writes/slow-stable-writes.json", &["--clients", nodes]));
+    assert!(alone["pattern"] == "buffered" && alone["bytes_per_second"].as_f64() > Some(1e7), "{alone}");
+    assert_eq!(shared["pattern"], "sequential");
+}

@@ -8,11 +8,12 @@ use crate::detect::thresholds::{FEWEST_REFUSALS, WRITER_HELD};
 use crate::detect::{link, sync_writes, writeback};
 use crate::diagnosis::Confidence::{Low, Medium};
 use crate::diagnosis::checks::{Answer, blame, decide};
+use crate::diagnosis::write_times::streams_in_words;
 use crate::diagnosis::{Cause, Diagnosis, Doubt, Limit, WriteTimes, phenomena};
 use crate::host::Mount;
 use crate::observe::Interval;
 use crate::run::{Operation, Saves};
-use crate::text::count;
+use crate::text::sentence;
 use crate::units::{figure, percent, rate};
 
 /// In order of precedence.
@@ -50,7 +51,7 @@ pub fn diagnose(case: &Case, mount: &Mount, direct: Option<&Diagnosis>) -> Diagn
 
     let best = ladder.rungs.iter().max_by(|a, b| a.throughput().total_cmp(&b.throughput())).unwrap_or(rung);
     let most = ladder.rungs.last().filter(|most| most.stats.depth > rung.stats.depth);
-    let together = most.map(|most| format!("{} streams together got {}.", most.stats.depth, rate(most.throughput())));
+    let together = most.map(|most| sentence(&streams_in_words(most.stats.depth, most.throughput())));
     Diagnosis {
         peak_bytes_per_second: Some(best.throughput()),
         request_bytes: Some(save.interval.request_bytes(Operation::Write)),
@@ -59,9 +60,8 @@ pub fn diagnose(case: &Case, mount: &Mount, direct: Option<&Diagnosis>) -> Diagn
 }
 
 impl Save<'_> {
-    /// `a save of 1 stream gets 1.20 GB/s`.
     fn gets(&self) -> String {
-        format!("a save in {} gets {}", count(self.rung.stats.depth as usize, "stream"), rate(self.rung.throughput()))
+        streams_in_words(self.rung.stats.depth, self.rung.throughput())
     }
 
     /// Evidence that the mount had more to give.
@@ -86,7 +86,8 @@ fn sync_option(save: &Save) -> Option<Answer> {
 }
 
 fn slow_commits(save: &Save) -> Option<Answer> {
-    let summary = format!("The server's stable storage is the limit: {}, and waits mostly for COMMIT.", save.gets());
+    let summary =
+        format!("The server's stable storage is the limit: {}, with most of the time in COMMIT.", save.gets());
     let diagnosis = Diagnosis::new(Limit::BeyondClient, Medium, summary).caused_by(Cause::StableStorage);
     blame(Some(diagnosis).filter(|_| save.times.slow_commits)?)
 }
@@ -120,7 +121,7 @@ fn held(save: &Save) -> Option<Answer> {
 /// The kernel starts to send only when much is waiting, so copying and sending take turns.
 fn copying(save: &Save) -> Option<Answer> {
     let (share, room) = (save.times.copy_share, save.room());
-    let summary = format!("This node's CPU is the limit: {}, and spends much of its time copying.", save.gets());
+    let summary = format!("This node's CPU is the limit: {}, with much of the time in copying.", save.gets());
     let is_so = share >= HELD_BACK || (room.is_some() && share >= 1.0 - HELD_BACK);
     blame(is_so.then(|| Diagnosis::new(Limit::ClientCpu, Medium, summary).because(room))?)
 }
