@@ -52,6 +52,11 @@ class Scenario:
         found = re.search(r"\bservice=([\d.]+)", self.relay)
         return float(found[1]) if found else None
 
+    @property
+    def block(self) -> str:
+        found = re.search(r"--block (\S+)", self.sweep)
+        return found[1] if found else "1m"
+
     def truth(self, figure: str) -> tuple[float, float] | None:
         """The least and the greatest value of the ceiling, knee or collapse. They differ where the truth wanders."""
         value = getattr(self, figure)
@@ -75,12 +80,11 @@ class Scenario:
         yield f"costed sweep {user}nfstune sweep {path} {self.sweep} --json -o /out/run.json >/out/result.json"
         yield "export_listing >/out/export-after"
         if self.ladder_seconds:
-            block = re.search(r"--block (\S+)", self.sweep)
-            options = f"--bs={block[1] if block else '1m'} --runtime={self.ladder_seconds * 1000:.0f}ms"
+            options = f"--bs={self.block} --runtime={self.ladder_seconds * 1000:.0f}ms"
             yield f"fio_ladder {options} >/out/ladder.json"
         fio = f"fio_json {self.fio_depth} --runtime=8"
-        if self.writes and (size := re.search(r"--block (\S+)", self.sweep)):
-            fio += f" --rw=randwrite --bs={size[1]}"
+        if self.writes:
+            fio += f" --rw=randwrite --bs={self.block}"
         if self.fio_depth:
             yield f"{fio} >/out/fio.json"
         if self.fio_depth and self.remount_gain:

@@ -26,7 +26,7 @@ impl Client {
 
 /// A call in the modelled server, or refused by it. One with no entry passes straight through.
 enum Held {
-    Refused(Call),
+    Refused(Call, u32),
     Unanswered,
     Answered(Arc<Client>, Record),
 }
@@ -118,8 +118,8 @@ impl Relay {
         if state.held.contains_key(&id) {
             return;
         }
-        if call.operation.moves_data() && state.server.refuses() {
-            state.held.insert(id, Held::Refused(call));
+        if let Some(error) = state.server.refusal(call.operation) {
+            state.held.insert(id, Held::Refused(call, error));
             return;
         }
         let was_due = state.server.next_due();
@@ -138,7 +138,7 @@ impl Relay {
                 let id = CallId { connection, xid };
                 let mut state = self.lock();
                 match state.held.remove(&id) {
-                    Some(Held::Refused(call)) => _ = record.refuse(call),
+                    Some(Held::Refused(call, error)) => _ = record.refuse(call, error),
                     Some(Held::Unanswered | Held::Answered(..)) => {
                         state.held.insert(id, Held::Answered(Arc::clone(client), record));
                         continue;

@@ -28,6 +28,8 @@ pub struct Limits {
     /// With n calls held, the service time grows by (n / this)², so throughput falls as 1 / n.
     pub slow_past: Option<usize>,
     pub refuse_past: Option<usize>,
+    /// Writes fail once this much has been served.
+    pub quota_bytes: Option<u64>,
     /// The service time once `after` has passed since the first call, or `after_bytes` are served.
     pub later: Option<Duration>,
     pub after: Option<Duration>,
@@ -120,6 +122,7 @@ impl Config {
             "commit_rate" => limits.commit_bytes_per_second = Some(bytes(value)?),
             "slow_past" => limits.slow_past = Some(positive(value)?),
             "refuse_past" => limits.refuse_past = Some(positive(value)?),
+            "quota" => limits.quota_bytes = Some(bytes(value)?),
             "later" => limits.later = Some(seconds(value)? / 1000),
             "after" => limits.after = Some(seconds(value)?),
             "after_bytes" => limits.after_bytes = Some(bytes(value)?),

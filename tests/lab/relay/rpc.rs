@@ -16,7 +16,9 @@ const SEQUENCE: u32 = 53;
 const READ_PLUS: u32 = 68;
 const UNSTABLE: u32 = 0;
 /// NFS3ERR_JUKEBOX and NFS4ERR_DELAY share a number.
-const TRY_LATER: u32 = 10_008;
+pub const TRY_LATER: u32 = 10_008;
+/// So do NFS3ERR_DQUOT and NFS4ERR_DQUOT.
+pub const OVER_QUOTA: u32 = 69;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Operation {
@@ -106,8 +108,8 @@ impl Record {
         self.lower(cache_at + 8, slots)
     }
 
-    /// Turns the reply to a read or a write into "try later". A v4 reply keeps its SEQUENCE result.
-    pub fn refuse(&mut self, call: Call) -> Option<()> {
+    /// Turns the reply to a read or a write into an error. A v4 reply keeps its SEQUENCE result.
+    pub fn refuse(&mut self, call: Call, error: u32) -> Option<()> {
         let mut cursor = self.cursor(20);
         let status_at = cursor.opaque()?.skip(4).at;
         if call.version == 3 {
@@ -130,9 +132,9 @@ impl Record {
             let end = cursor.at;
             self.0.truncate(end);
             self.put(count_at, results);
-            self.put(end - 4, TRY_LATER);
+            self.put(end - 4, error);
         }
-        self.put(status_at, TRY_LATER);
+        self.put(status_at, error);
         self.mark();
         Some(())
     }

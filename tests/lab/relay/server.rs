@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::time::Duration;
 
 use crate::limits::Limits;
-use crate::rpc::Operation;
+use crate::rpc::{OVER_QUOTA, Operation, TRY_LATER};
 use crate::tenants;
 
 const TAIL_TIMES: f64 = 5.0;
@@ -68,8 +68,14 @@ impl Server {
         Self { limits, ..Self::default() }
     }
 
-    pub fn refuses(&self) -> bool {
-        self.limits.refuse_past.is_some_and(|most| self.held >= most)
+    /// The error that a call gets in place of its answer.
+    pub fn refusal(&self, operation: Operation) -> Option<u32> {
+        let is_over_quota = self.limits.quota_bytes.is_some_and(|most| self.bytes_started >= most);
+        let is_full = self.limits.refuse_past.is_some_and(|most| self.held >= most);
+        match operation {
+            Operation::Write { .. } if is_over_quota => Some(OVER_QUOTA),
+            _ => (operation.moves_data() && is_full).then_some(TRY_LATER),
+        }
     }
 
     pub fn is_stuck(&self, connection: usize, now: Duration) -> bool {
