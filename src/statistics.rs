@@ -1,6 +1,6 @@
 //! The few statistics that the analysis needs, with `None` in place of NaN.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ChiSquared, ContinuousCDF, StudentsT};
 use statrs::statistics::{Data, Median, Statistics};
 
 fn finite(value: f64) -> Option<f64> {
@@ -36,6 +36,11 @@ pub fn relative_error(values: &[f64]) -> Option<f64> {
 /// How many standard errors a two-sided 95% interval spans on each side.
 pub fn t_95(freedom: f64) -> f64 {
     StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975))
+}
+
+/// The upper end of the 95% interval of a standard deviation, from a sum of squares.
+pub fn largest_deviation(squares: f64, freedom: f64) -> Option<f64> {
+    finite((squares / ChiSquared::new(freedom).ok()?.inverse_cdf(0.025)).sqrt())
 }
 
 /// The value that this share of a histogram's counts does not exceed.

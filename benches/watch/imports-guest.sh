@@ -68,3 +68,23 @@ relay_start service=100 pause=7 pause_at=5 && nfs_mount 3
 sample stall "${READS[@]}" --iodepth=2 --runtime=16
 relay_start service=1 && wire_netem delay 10ms loss 5% && nfs_mount 3 server="$WIRE"
 sample loss "${READS[@]}" --iodepth=2 --bs=64k
+relay_start service=1 && wire_netem loss 2% && nfs_mount 3 server="$WIRE"
+sample loss-nearby "${READS[@]}" --iodepth=2 --bs=32k
+relay_start service=1 && wire_netem delay 10ms loss 3% && nfs_mount 3 server="$WIRE" && set_read_ahead 128
+sample lossy-stream dd if="$MNT/data2.bin" of=/dev/null bs=64k
+relay_start service=20 pause=3 pause_every=6 && nfs_mount 4.1
+sample pauses "${READS[@]}" --iodepth=1
+relay_start service=30 jitter=15 && nfs_mount 4.1
+sample uneven "${READS[@]}" --iodepth=1
+relay_start service=30 jitter=10 wander=25 && nfs_mount 3 && fio_json 16 --runtime=2 >/dev/null
+sample used-before "${READS[@]}" --iodepth=2
+relay_start service=20 jitter=10 wander=25 && nfs_mount 3 actimeo=0
+# shellcheck disable=SC2016
+sample among-lookups bash -c 'for _ in {1..120}; do sleep 0.1; [ -e "$0" ]; done & "$@"; wait' "$MNT/data1.bin" \
+  "${READS[@]}" --iodepth=2
+relay_start service=20 && nfs_mount 3
+sample computing "${READS[@]}" --iodepth=1 --thinktime=60ms
+relay_start service=1 && wire_speed 100 && nfs_mount 3 server="$WIRE"
+sample full-link "${READS[@]}" --iodepth=2 --bs=256k --runtime=6
+rdma_start 16 && wire_netem delay 200ms && nfs_mount 3 rdma
+sample rdma-credits "${READS[@]}" --iodepth=64

@@ -68,11 +68,12 @@ pub fn nodes(text: &str) -> Result<Vec<Capture>> {
 /// The source that tells most comes first, and each later one fills its gaps.
 fn capture(paste::Node { name, text }: paste::Node, counted: Vec<MountStats>) -> Option<Capture> {
     let mut listing = Listing::default();
-    if counted.iter().map(|stats| (&stats.mount_point, &stats.export)).collect::<HashSet<_>>().len() == counted.len() {
-        listing.add_copies([counted]);
-    } else {
-        let stats = |copy: copies::Copy| copy.entries.into_iter().map(|entry| entry.stats).collect();
-        listing.add_copies(copies::split(&text).into_iter().map(stats));
+    let is_one_copy = counted.iter().map(name_of).collect::<HashSet<_>>().len() == counted.len();
+    let stats = |copy: copies::Copy| copy.entries.into_iter().map(|entry| entry.stats).collect();
+    match if is_one_copy { Vec::new() } else { copies::split(&text) } {
+        // Behind a margin that is not known here, the entries are still found, and the copies are not.
+        copies if copies.is_empty() => listing.add_copies([counted]),
+        copies => listing.add_copies(copies.into_iter().map(stats)),
     }
     listing.add_summaries(mountstats_tool::parse(&text));
     let table = mount_table::parse(&text);
@@ -90,6 +91,14 @@ fn capture(paste::Node { name, text }: paste::Node, counted: Vec<MountStats>) ->
 
 fn name_of(stats: &MountStats) -> Name {
     (stats.mount_point.clone(), stats.export.clone())
+}
+
+/// The tools differ in which options they print, but each prints these where the mount has them.
+fn differ_in_options(known: &MountStats, listed: &MountStats) -> bool {
+    let differs = |name: &&str| known.options.value(name) != listed.options.value(name);
+    let are_whole = known.options.is_whole() && listed.options.is_whole();
+    known.version != listed.version
+        || are_whole && ["nconnect", "rsize", "wsize", "proto", "clientaddr"].iter().any(differs)
 }
 
 impl Listing {
@@ -140,7 +149,7 @@ impl Listing {
                 Some((_, known)) if !known.options.is_whole() && stats.options.is_whole() => {
                     (known.options, known.version, known.transport) = (stats.options, stats.version, stats.transport);
                 }
-                Some((place, known)) if place < counted || known.version == stats.version => {}
+                Some((place, known)) if place < counted || !differ_in_options(known, &stats) => {}
                 _ => _ = self.push(stats),
             }
         }

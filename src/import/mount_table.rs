@@ -64,11 +64,17 @@ impl Tree {
     }
 }
 
+/// `grep` names the file before each line, where it searches several.
+fn without_file_name(line: &str) -> &str {
+    let is_a_table = |file: &str| ["/mounts", "/mountinfo", "/mtab"].iter().any(|name| file.ends_with(name));
+    line.split_once(':').filter(|(file, _)| is_a_table(file) && !file.contains(' ')).map_or(line, |(_, rest)| rest)
+}
+
 /// The lines that may matter, with single spaces, and with a list of options that was wrapped put together again.
 fn unwrapped(text: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     let mut is_open = false;
-    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+    for line in text.lines().map(str::trim).map(without_file_name).filter(|line| !line.is_empty()) {
         let first = line.split_whitespace().next().unwrap_or_default();
         let goes_on = !line.contains('/') && !first.ends_with(':') && (first == line || first.contains([',', '=']));
         let respaced = || line.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -90,7 +96,9 @@ fn of_one_line(line: &str, words: &[&str]) -> Option<MountStats> {
     // A line of fstab looks like one of /proc/mounts, but is not what is in force.
     let is_fstab = words.last().is_some_and(|last| last.len() == 1) && !options.contains(",addr=");
     words.iter().find(|word| is_nfs(word) && !is_fstab)?;
-    if let Some((export, rest)) = line.split_once(" on /") {
+    if let Some((source, rest)) = line.split_once(" on /") {
+        // A remark may stand before it.
+        let export = &source[source[..source.find(":/")?].rfind(' ').map_or(0, |at| at + 1)..];
         return mount(export, &format!("/{}", rest.rsplit_once(" type ")?.0), options);
     }
     let source = words.iter().position(|word| word.contains(":/"))?;
@@ -132,6 +140,9 @@ mod tests {
     fn every_tool_gives_the_same_mount() {
         let forms = [
             "proc on /proc type proc (rw,nosuid)\nnas:/a on /my data type nfs4 (OPTIONS)",
+            "We have this: nas:/a on /my data type nfs4 (OPTIONS)",
+            "/proc/self/mountinfo:40 1 0:50 / /my\\040data rw,relatime shared:1 - nfs4 nas:/a OPTIONS\n",
+            "/proc/mounts:nas:/a /my\\040data nfs4 OPTIONS 0 0\n",
             "nas:/a on /my data type nfs4\n(OPTIONS)\n",
             "nas:/a /my\\040data nfs4 OPTIONS 0 0\nnas:/b /b nfs rw,vers=3 0 0\n",
             "40 1 0:50 / /my\\040data rw,relatime shared:1 - nfs4 nas:/a OPTIONS\n",

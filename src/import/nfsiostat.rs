@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use super::dates;
 use crate::host::OpCounters;
 use crate::host::escapes::unescape;
+use crate::units::{KIB, MIB};
 
 /// Far more than it prints for one mount. What follows it is something else.
 const LONGEST_REPORT_BYTES: usize = 1 << 14;
-/// `ops/s`, `kB/s`, `kB/op`, `retrans`, `avg RTT` and `avg exe`.
+/// `ops/s`, `kB/s`, `kB/op`, `retrans`, `avg RTT` and `avg exe`. With `-m`, the two sizes are in MiB.
 const FIRST_COLUMNS: usize = 6;
 
 /// One mount over one interval. A mount's first report covers all the time since it was mounted.
@@ -160,19 +161,20 @@ fn numbers_of(words: &[&str]) -> Vec<f64> {
 
 fn call(words: &[&str]) -> Option<CallRates> {
     let (numbers, has) = (numbers_of(words), |heading: &str| words.contains(&heading));
-    let (&[per_second, kilobytes_per_second, kilobytes_each, resends, rtt_ms, execute_ms], rest) =
+    let (&[per_second, size_per_second, size_each, resends, rtt_ms, execute_ms], rest) =
         numbers.split_first_chunk::<FIRST_COLUMNS>().filter(|_| has("retrans") && has("RTT"))?;
     let mut rest = rest.iter().copied();
     // The outer `None` is a row that was cut, and the inner one a column that this release lacks.
     let mut column = |heading: &str| if has(heading) { rest.next().map(Some) } else { Some(None) };
     let (queue_ms, errors) = (column("queue")?, column("errors")?);
     // A line that was wrapped inside a number has its figures in the wrong columns.
-    let slack = 0.1 * kilobytes_per_second + 0.001 * (per_second + kilobytes_each);
-    let adds_up = (per_second * kilobytes_each - kilobytes_per_second).abs() <= slack && resends.fract() == 0.0;
+    let slack = 0.1 * size_per_second + 0.001 * (per_second + size_each + 1.0);
+    let adds_up = (per_second * size_each - size_per_second).abs() <= slack && resends.fract() == 0.0;
+    let unit_bytes = if has("MB/s") { MIB } else { KIB };
     (adds_up && rtt_ms <= 1.1 * execute_ms + 1.0).then_some(CallRates {
         name: call_named(words.first()?)?.to_uppercase(),
         per_second,
-        bytes_per_second: kilobytes_per_second * 1024.0,
+        bytes_per_second: size_per_second * unit_bytes as f64,
         resends,
         rtt_ms,
         execute_ms,
@@ -203,6 +205,11 @@ mod tests {
         assert_eq!((&*old.name, old.bytes_per_second, old.resends, old.execute_ms), ("READ", 1_269_760.0, 2.0, 21.204));
         assert_eq!((old.queue_ms, old.errors), (None, None));
         assert_eq!((&*new.name, new.queue_ms, new.errors), ("GETATTR", Some(40.019), Some(12.0)));
+    }
+
+    #[test]
+    fn the_heading_gives_the_unit() {
+        assert_eq!(parse(&NEW.replace("kB/", "MB/"))[0].calls[0].bytes_per_second, 270.0 * MIB as f64);
     }
 
     #[test]

@@ -11,6 +11,9 @@ pub const PREFIX: &str = "node_mountstats_nfs_";
 pub const AGE: &str = "age_seconds_total";
 pub const REQUESTS: &str = "operations_requests_total";
 
+/// Each is compared with every mount, so that many would take long.
+const MOST_STRAYS: usize = 100;
+
 type Labels = BTreeMap<String, String>;
 
 /// The series of any number of answers, by mount.
@@ -37,6 +40,7 @@ pub struct Series {
     /// Only the points whose value differs from the one before.
     changes: Vec<(i64, u64)>,
     last_ms: i64,
+    has_fractions: bool,
 }
 
 impl Series {
@@ -47,6 +51,12 @@ impl Series {
 
     pub fn is_zero(&self) -> bool {
         self.changes.iter().all(|(_, value)| *value == 0)
+    }
+
+    /// A counter falls only at a remount or a reboot. A rate, or an increase over a window, does so all the time.
+    pub fn is_a_rate(&self) -> bool {
+        let falls = self.changes.windows(2).filter(|pair| pair[1].1 < pair[0].1).count();
+        self.has_fractions || falls >= 2 && 4 * falls >= self.changes.len()
     }
 
     /// What a counter gained in all, across restarts.
@@ -135,6 +145,8 @@ impl Metrics {
             (0.0..1e11).contains(seconds).then(|| ((seconds * 1000.0).round() as i64, (value * scale).round() as u64))
         });
         let mut changes: Vec<(i64, u64)> = points.collect();
+        let has_fractions = name == REQUESTS
+            && values.iter().any(|point| point.1.parse::<f64>().is_ok_and(|value| value.fract() > 0.0));
         let ends = (changes.first()?.0, changes.last()?.0);
         let are_known = mount
             .times
@@ -148,19 +160,38 @@ impl Metrics {
         let series = mount.series.entry(name).or_default().entry(part).or_default();
         series.changes.extend(changes);
         series.last_ms = series.last_ms.max(ends.1);
+        series.has_fractions |= has_fractions;
         Some(())
     }
 
     /// The answers may have come in any order, and may overlap.
-    pub fn into_mounts(self) -> impl Iterator<Item = MountMetrics> {
-        self.0.into_values().map(|mut mount| {
+    pub fn into_mounts(self) -> Vec<MountMetrics> {
+        let (mut mounts, strays): (Vec<_>, Vec<_>) = self.0.into_iter().partition(|(_, mount)| !mount.times.is_empty());
+        if mounts.is_empty() {
+            return strays.into_iter().map(|(_, stray)| stray).collect();
+        }
+        // Relabelling may give some of a mount's series a label of their own.
+        for (labels, stray) in strays.into_iter().take(MOST_STRAYS) {
+            let mut owners = mounts.iter_mut().filter(|(own, _)| labels_apart(own, &labels) == 1);
+            if let (Some((_, mount)), None) = (owners.next(), owners.next()) {
+                stray.series.into_iter().for_each(|(name, parts)| _ = mount.series.entry(name).or_insert(parts));
+            }
+        }
+        let in_order = |(_, mut mount): (Labels, MountMetrics)| {
             mount.times.sort();
             mount.times.dedup();
             let all = mount.series.values_mut().flat_map(BTreeMap::values_mut);
             all.for_each(|series| series.changes.sort_by_key(|(at, _)| *at));
             mount
-        })
+        };
+        mounts.into_iter().map(in_order).collect()
     }
+}
+
+/// The labels that differ, or that only one of the two has.
+fn labels_apart(one: &Labels, other: &Labels) -> usize {
+    let differing = one.iter().filter(|(name, value)| other.get(*name) != Some(value)).count();
+    differing + other.keys().filter(|name| !one.contains_key(*name)).count()
 }
 
 fn of_answer(json: &str) -> Result<(Vec<Found<'_>>, &str)> {
@@ -168,7 +199,8 @@ fn of_answer(json: &str) -> Result<(Vec<Found<'_>>, &str)> {
         (Answer { error: Some(error), .. }, _) => {
             bail!("Prometheus refused the query ({error:.300}); change it, and ask again")
         }
-        (Answer { data, .. }, rest) => Ok((data.map(|data| data.result).unwrap_or_default(), rest)),
+        (Answer { data: Some(data), .. }, rest) => Ok((data.result, rest)),
+        _ => Err(not_an_answer()),
     }
 }
 
@@ -177,15 +209,17 @@ fn first<'a, T: Deserialize<'a>>(json: &'a str) -> Result<(T, &'a str)> {
     let mut values = serde_json::Deserializer::from_str(json).into_iter();
     match values.next() {
         Some(Ok(value)) => Ok((value, &json[values.byte_offset()..])),
-        Some(Err(error)) if error.is_data() => {
-            Err(anyhow!("not an answer of Prometheus's query_range; ask it for {QUERY}"))
-        }
+        Some(Err(error)) if error.is_data() => Err(not_an_answer()),
         Some(Err(error)) if !error.is_eof() => Err(anyhow!("the JSON is damaged ({error}); save it with curl's -o")),
         _ => Err(anyhow!("the JSON is cut short; save it again with curl's -o")),
     }
 }
 
-fn without_port(instance: &str) -> &str {
+fn not_an_answer() -> anyhow::Error {
+    anyhow!("this JSON is not an answer of Prometheus's query_range; ask that for {QUERY}, and save its whole answer")
+}
+
+pub fn without_port(instance: &str) -> &str {
     instance.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(instance, |(host, _)| host)
 }
 
@@ -208,7 +242,7 @@ mod tests {
         let (paste, mut metrics) =
             (format!("[me@a ~]$ curl '{QUERY}'\n{late}[me@a ~]$ promtool\n{early}"), Metrics::default());
         metrics.read(answer_in(&paste).unwrap()).unwrap();
-        let mount = metrics.into_mounts().next().unwrap();
+        let mount = metrics.into_mounts().remove(0);
         assert_eq!((mount.node.as_deref(), &*mount.times), (Some("gpu01"), &[0, 15_000, 30_000, 60_000][..]));
         let values = [-1, 15_000, 60_000, 60_001].map(|time| mount.series[REQUESTS]["READ"].at(time));
         assert_eq!(values, [None, Some(1), Some(9), None]);
@@ -229,6 +263,7 @@ mod tests {
             (r#"{"status":"error","errorType":"bad_data","error":"too many points"}"#.into(), "too many points"),
             (r#"{"status":"success","data":{"resultType":"matrix","result":[]}}"#.into(), "--collector.mountstats"),
             (whole.replace("__name__", "job"), "without rate()"),
+            (format!(r#"{{"response":{whole}}}"#), "not an answer"),
             (whole[..whole.len() - 9].into(), "cut short"),
         ];
         for (json, cause) in cases {

@@ -9,6 +9,7 @@ use crate::advice::{Adviser, Inspection};
 use crate::host::mountstats;
 use crate::host::{Host, Mount, Source, paths};
 use crate::import::capture::{self, Capture};
+use crate::import::prometheus;
 use crate::{files, text};
 
 const WHAT_IS_READ: &str = "give a copy of /proc/self/mountstats; the output of mount, findmnt, nfsstat -m, mountstats or \
@@ -100,6 +101,8 @@ fn of_text(text: &str) -> Result<Vec<Capture>> {
         bail!("this is a compressed file; unpack it, and name what comes out");
     }
     let nodes = capture::nodes(text)?;
+    let are_metrics = nodes.is_empty() && prometheus::answer_in(text).is_some();
+    ensure!(!are_metrics, "this is an answer of Prometheus; give it to `nfstune watch --from`");
     ensure!(!nodes.is_empty(), "it shows no live mount; {WHAT_IS_READ}");
     Ok(nodes)
 }

@@ -7,7 +7,7 @@ use nfstune::run::HostSnapshot;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{fixture, json_of, nfstune, shared, stderr, stdout};
+use crate::support::{fixture, json_of, nfstune, shared, stderr, stdout, write};
 
 fn lab_snapshot() -> HostSnapshot {
     serde_json::from_slice(&fs::read(fixture("hosts/linux-6.1.json")).unwrap()).unwrap()
@@ -15,12 +15,6 @@ fn lab_snapshot() -> HostSnapshot {
 
 fn lab_capture() -> String {
     lab_snapshot().files["/proc/self/mountstats"].clone()
-}
-
-fn write(root: &Path, path: &str, text: &str) {
-    let path = root.join(path.trim_start_matches('/'));
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, text).unwrap();
 }
 
 /// The lab's node as a folder, with each file where `place` puts it.

@@ -40,6 +40,15 @@ fn warnings(result: &Value) -> Vec<&str> {
 }
 
 #[test]
+fn one_place_with_other_options_is_listed_again() {
+    let line = |more: &str| {
+        format!("nas:/a on /data type nfs4 (rw,vers=4.1,rsize=65536,{more}local_lock=none,addr=10.0.0.1)\n")
+    };
+    let text = format!("== gpu01 ==\n{}== gpu02 ==\n{}", line("nconnect=4,"), line(""));
+    assert_eq!(inspect(&text, &[])["mounts"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn every_tool_gives_the_mounts_and_options_that_the_kernel_does() {
     let kernels = inspect(&lab_file("/proc/self/mountstats"), &[]);
     let all = ["mount", "findmnt", "nfsstat-m", "mountstats"].map(pasted);

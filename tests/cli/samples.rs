@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::support::{finding, fixture, json_of, nfstune, stderr, stdout};
+use crate::support::{finding, fixture, json_of, nfstune, stderr, stdout, write};
 
 const TWO_COPIES: &str = "before after";
 
@@ -76,15 +76,147 @@ fn the_calls_that_a_mount_made_show_its_session() {
 
 #[test]
 fn two_copies_are_put_in_order_and_give_what_lay_between() {
-    let result = of_files("shallow", "after before");
+    let result = of_files("used-before", "after before");
     assert_eq!([&result["diagnosis"]["limit"], &result["started_at"]], [&json!("application"), &Value::Null]);
-    assert_near(&result["job"]["load"]["in_flight"], 2.0, 0.1);
-    assert_eq!(result["job"], of_text(text("shallow", TWO_COPIES), &[])["job"]);
+    assert_near(&result["job"]["load"]["in_flight"], 1.53, 0.01);
+    assert_near(&result["job"]["load"]["requests_per_second"], 14.5, 0.01);
+    assert_eq!(result["job"], of_text(text("used-before", TWO_COPIES), &[])["job"]);
+}
+
+#[test]
+fn two_copies_whose_names_give_their_order_are_not_swapped_after_a_reboot() {
+    let folder = tempdir().unwrap();
+    for names in [["before", "after"], ["copy9", "copy10"]] {
+        fs::write(folder.path().join(names[0]), text("slots", "after")).unwrap();
+        fs::write(folder.path().join(names[1]), text("slots", "before")).unwrap();
+        let output = nfstune().current_dir(&folder).args(["watch", "--from"]).args(names).output().unwrap();
+        assert!(stderr(&output).contains("mounted again"), "{}", stdout(&output));
+    }
+}
+
+#[test]
+fn the_job_is_blamed_only_where_the_replies_were_prompt() {
+    let blamed = [
+        (of_files("used-before", TWO_COPIES), "Before the first sample, the mount gave"),
+        (of_files("among-lookups", TWO_COPIES), "Calls without data took only"),
+        (of_files("shallow", "nfsiostat"), "The round trip was steady"),
+        (of_text(text("shallow", TWO_COPIES).replace(" 2 24024 24028 ", " 2 240 244 "), &[]), "were quick"),
+    ];
+    for (result, evidence) in blamed {
+        let found = &result["diagnosis"];
+        assert!(found["limit"] == "application" && found["evidence"].to_string().contains(evidence), "{found:#}");
+    }
+    // Two copies of a new mount are the same for a shallow job, a lossy link and a stall.
+    let of_new_mounts = ["shallow", "loss", "stall", "full-link"].map(|job| (job, TWO_COPIES));
+    for (job, files) in of_new_mounts.into_iter().chain([("loss", "nfsiostat"), ("loss", "during")]) {
+        let result = of_files(job, files);
+        let found = &result["diagnosis"];
+        assert_eq!([&found["limit"], &found["cause"]], ["inconclusive", "room_unknown"], "{job} {files}");
+        assert!(found["next_step"].as_str().unwrap().contains("ss -ti") && result["advice"]["changes"] == json!([]));
+    }
+    assert!(of_files("full-link", TWO_COPIES)["diagnosis"]["summary"].as_str().unwrap().contains("link of 0.1 Gbit/s"));
+    assert_eq!(of_files("stream", "nfsiostat")["diagnosis"]["also"], json!(["application", "read_ahead"]));
+}
+
+/// Two of the manual's copies, without their dates.
+fn during(job: &str, places: [usize; 2]) -> String {
+    let all = text(job, "copies");
+    let is_date = |line: &&str| line.trim().parse::<f64>().is_ok();
+    let lines: Vec<&str> = all.split_inclusive('\n').collect();
+    let copies: Vec<_> = lines.chunk_by(|_, next| !is_date(next)).collect();
+    places.map(|index| copies[index][1..].concat()).concat()
+}
+
+#[test]
+fn two_copies_show_a_pause_by_the_replies_before_it_or_by_the_requests_that_wait() {
+    for (places, evidence) in [([2, 16], "against 100 ms"), ([4, 10], "had waited 3 s")] {
+        let found = &of_text(during("stall", places), &[])["diagnosis"];
+        assert!(found["limit"] == "inconclusive" && found["summary"].to_string().contains(evidence), "{found:#}");
+    }
+}
+
+#[test]
+fn the_mountstats_tools_raw_output_shows_only_one_of_the_connections() {
+    let raw = text("four-connections", "raw-before raw-after");
+    let inspected = json_of(nfstune().args(["inspect", "--json", "--from", "-"]).write_stdin(raw.clone()));
+    assert!(!inspected["findings"].to_string().contains("nconnect-short"), "{}", inspected["findings"]);
+    let watched = of_text(raw, &[]);
+    assert!(!watched["findings"].to_string().contains("nconnect-short"), "{}", watched["findings"]);
+    assert_near(&watched["job"]["load"]["on_wire"], 24.0, 0.05);
+}
+
+#[test]
+fn nfsiostats_backlog_on_rdma_proves_no_slot_table() {
+    let found = &of_files("rdma-credits", "nfsiostat")["diagnosis"];
+    assert!(found["confidence"] == "low" && found["also"].to_string().contains("rdma_credits"), "{found:#}");
+}
+
+#[test]
+fn samples_without_the_row_of_the_data_give_no_verdict() {
+    let all = text("used-before", TWO_COPIES);
+    let without: String = all.split_inclusive('\n').filter(|line| !line.contains(" READ:")).collect();
+    assert_eq!(of_text(without, &[])["diagnosis"]["cause"], "not_in_samples");
+}
+
+#[test]
+fn sosreports_give_their_copies_their_dates_and_the_nodes_settings() {
+    let folder = tempdir().unwrap();
+    for (name, host, copy, second) in
+        [("b", "n7", "before", 10), ("a", "n7", "after", 23), ("other", "n8", "after", 23)]
+    {
+        let put = |path: &str, text: &str| write(folder.path(), &format!("{name}/sosreport-{host}/{path}"), text);
+        put("proc/812/mountstats", &text("slots", copy));
+        put("sos_commands/host/hostname", host);
+        put("sos_commands/date/date_--utc", &format!("Thu Jan  1 14:00:{second} UTC 2026\n"));
+        put("sos_commands/kernel/sysctl_-a", "sunrpc.tcp_max_slot_table_entries = 16\n");
+    }
+    write(folder.path(), "later", &text("slots", "after"));
+    let watch = |names: [&str; 2]| {
+        let mut command = nfstune();
+        command.current_dir(&folder).args(["watch", "--json", "--from"]).args(names);
+        command
+    };
+    for names in [["a", "b"], ["b", "later"]] {
+        let result = json_of(&mut watch(names));
+        assert_eq!([&result["host"], &result["started_at"]], ["n7", "2026-01-01T14:00:10Z"], "{names:?}");
+        assert_eq!([&result["diagnosis"]["ceiling"]["value"], &result["job"]["read"]["requests"]], [16, 1008]);
+        assert_eq!(result["diagnosis"]["ceiling"]["source"], "setting");
+    }
+    assert!(stderr(&watch(["b", "other"]).output().unwrap()).contains("different nodes (n7 and n8)"));
+}
+
+#[test]
+fn the_manuals_samples_of_two_nodes_stay_apart_and_list_one_mount() {
+    let (folder, slots) = (tempdir().unwrap(), text("slots", "copies"));
+    let other = text("stream", "copies").replace("hostname:node", "hostname:gpu02");
+    write(folder.path(), "one", &slots);
+    write(folder.path(), "two", &other);
+    let result = json_of(nfstune().current_dir(&folder).args(["watch", "--json", "--from", "one", "two"]));
+    assert_eq!(result["job"]["load"], of_text(slots.clone(), &[])["job"]["load"]);
+    assert_refused(slots.clone() + &other, &[], "several nodes");
+    let inspected = json_of(nfstune().args(["inspect", "--json", "--from", "-"]).write_stdin(slots));
+    assert_eq!(inspected["mounts"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn prometheuss_rates_are_refused_and_a_stray_label_loses_no_series() {
+    let whole = text("four-connections", "prometheus.json");
+    let relabelled = whole.replacen(r#""job":"node""#, r#""job":"other""#, 1);
+    assert_eq!(
+        of_text(relabelled, &["--node", "127.0.0.1:9100"])["diagnosis"],
+        of_text(whole.clone(), &[])["diagnosis"]
+    );
+    let mut answer: Value = serde_json::from_str(&whole).unwrap();
+    for series in answer["data"]["result"].as_array_mut().unwrap() {
+        let points = series["values"].as_array_mut().unwrap().iter_mut().enumerate();
+        points.for_each(|(index, point)| point[1] = (100 + index % 3).to_string().into());
+    }
+    assert_refused(answer.to_string(), &[], "these series are rates");
 }
 
 #[test]
 fn read_ahead_is_certain_only_with_its_setting() {
-    let (with, without) = (of_files("stream", "copies"), of_files("stream", TWO_COPIES));
+    let (with, without) = (of_files("stream", "copies"), of_text(during("stream", [3, 9]), &[]));
     assert_eq!([&with["diagnosis"]["limit"], &without["diagnosis"]["limit"]], ["read_ahead"; 2]);
     assert_eq!(with["advice"]["changes"][0]["from"], "128");
     assert_eq!([&without["diagnosis"]["confidence"], &without["advice"]["changes"]], [&json!("low"), &json!([])]);
@@ -159,11 +291,12 @@ fn a_paste_reads_like_the_clean_file() {
         let expected = of_text(clean.clone(), &[])["job"].take();
         let utf16 =
             format!("\u{feff}{}", clean.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let forms: [Vec<u8>; 4] = [
+        let forms: [Vec<u8>; 5] = [
             utf16,
             format!("See below.\n```\n[root@gpu01 ~]# cat x\n{clean}\n[root@gpu01 ~]# \n```\n").into(),
             led_by("    ", &clean).into(),
             led_by("> ", &clean).into(),
+            clean.replace("nfs ", "\x1b[01;31m\x1b[Knfs\x1b[m\x1b[K ").into(),
         ];
         for (index, form) in forms.into_iter().enumerate() {
             assert_eq!(of_text(form, &[])["job"], expected, "{files}, form {index}");
@@ -197,7 +330,7 @@ fn a_remark_in_nfsiostats_first_report_loses_none_of_the_load() {
 fn the_busiest_node_is_chosen_unless_one_is_named() {
     let both = led_by("gpu01: ", &text("shallow", TWO_COPIES)) + &led_by("gpu02: ", &text("slots", TWO_COPIES));
     assert_eq!(of_text(both.clone(), &[])["host"], "gpu02");
-    assert_eq!(of_text(both.clone(), &["--node", "gpu01"])["diagnosis"]["limit"], "application");
+    assert_eq!(of_text(both.clone(), &["--node", "gpu01"])["job"]["read"]["requests"], 240);
     assert_refused(both.clone(), &["--node", "gpu03"], "the files hold gpu01 and gpu02");
     assert_refused(both, &["/home"], "the files hold /mnt/data");
 }
@@ -214,6 +347,7 @@ fn samples_that_give_no_interval_are_refused_with_the_cause() {
         (text("slots", "prometheus.json")[..5000].into(), "cut short"),
         (text("slots", "prometheus.json").replace("response_time", "other"), "response_time_seconds_total"),
         ("device proc mounted on /proc with fstype proc\n".repeat(2), "no NFS mount"),
+        ("READ: 1 1 0 9 9 0 1 1 0\n".into(), "`mounted on` are missing"),
         ("hello\n".into(), "no samples"),
     ];
     cases.into_iter().for_each(|(text, cause)| assert_refused(text, &[], cause));

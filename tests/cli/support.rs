@@ -64,3 +64,10 @@ pub fn finding<'a>(result: &'a serde_json::Value, id: &str) -> &'a str {
     let found = result["findings"].as_array().unwrap().iter().find(|finding| finding["id"] == id);
     found.unwrap_or_else(|| panic!("no {id} in {}", result["findings"]))["message"].as_str().unwrap()
 }
+
+/// Writes a file under `root`, with the folders that lead to it.
+pub fn write(root: &Path, path: &str, text: &str) {
+    let path = root.join(path.trim_start_matches('/'));
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, text).unwrap();
+}

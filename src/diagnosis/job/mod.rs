@@ -35,7 +35,7 @@ pub fn analyse(
         (None, Some(verdict)) => (verdict.diagnosis, Some(verdict.load), verdict.limits),
         (unjudged, _) => (unjudged.unwrap_or_else(|| verdict::only_around_pauses(timeline)), None, Vec::new()),
     };
-    let source = Source::of(watch, mount, &total);
+    let source = Source::of(watch, mount, timeline, &total);
     let unqualified = diagnosis.limit;
     let diagnosis = source.iter().fold(diagnosis, |verdict, source| source.qualify(verdict, load.as_ref()));
     limits.iter_mut().filter(|met| met.limit == unqualified).for_each(|met| met.limit = diagnosis.limit);

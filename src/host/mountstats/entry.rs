@@ -60,6 +60,8 @@ struct Draft {
     /// The width of the per-op table, from its last whole row or else from the iostats version.
     columns: Option<usize>,
     in_table: bool,
+    /// Whether `mountstats --raw` wrote it again. That prints one line for all connections, and only the rows that it knows.
+    is_reprinted: bool,
     xprt_lost: bool,
     read_plus_lost: bool,
 }
@@ -94,7 +96,7 @@ impl Draft {
                 Some(xprt) => self.stats.xprts.push(xprt),
                 None => self.xprt_lost = true,
             },
-            Kind::Versions => self.add_versions(&record.squeezed()),
+            Kind::Versions => self.add_versions(record),
             Kind::TableHeading => self.in_table = true,
             Kind::Operation(name) => self.add_operation(name, record),
             Kind::Header | Kind::Labelled(_) => {}
@@ -109,7 +111,10 @@ impl Draft {
         }
     }
 
-    fn add_versions(&mut self, line: &str) {
+    fn add_versions(&mut self, record: &Record) {
+        // The kernel puts two spaces here.
+        self.is_reprinted = record.first.split_once(" p/v").is_some_and(|(version, _)| !version.ends_with(' '));
+        let line = record.squeezed();
         self.columns = Some(COLUMNS_WITHOUT_ERRORS + usize::from(!line.starts_with("1.0")));
         self.major_version = line.split_once("100003/").and_then(|(_, rest)| rest.chars().next());
     }
@@ -139,7 +144,8 @@ impl Draft {
         self.stats.version = self.version();
         self.stats.transport = self.transport();
         let asked = Tunable::Nconnect.number_in(&self.stats.options).unwrap_or(0);
-        if self.xprt_lost || (!self.in_table && (self.stats.xprts.len() as u64) < asked) {
+        let may_lack_some = !self.in_table || self.is_reprinted && self.stats.xprts.len() == 1;
+        if self.xprt_lost || (may_lack_some && (self.stats.xprts.len() as u64) < asked) {
             self.stats.xprts.clear();
         }
         if self.read_plus_lost || self.ends_before_read_plus() {
@@ -171,7 +177,8 @@ impl Draft {
             stats.operation("READ").zip(stats.bytes).is_some_and(|(read, all)| read.bytes_received < all.server_read);
         // The row came after the error column did, and lies below LAYOUTERROR, with which the table used to end.
         let has_errors = stats.operations.values().any(|row| row.errors.is_some());
-        let stops_early = stats.operation("READ_PLUS").is_none() && stats.operation("LAYOUTERROR").is_none();
+        let is_all_there = stats.operation("LAYOUTERROR").is_some() && !self.is_reprinted;
+        let stops_early = stats.operation("READ_PLUS").is_none() && !is_all_there;
         short && has_errors && stops_early && stats.version.as_deref() == Some("4.2")
     }
 }

@@ -33,6 +33,11 @@ impl Source {
         tables.into_iter().find_map(|table| views().find(|view| view.open(table).is_ok()))
     }
 
+    /// What `date --utc` printed when the sosreport was made.
+    pub fn date_of_copy(&self) -> Option<String> {
+        self.read("/sos_commands/date/date_--utc")
+    }
+
     /// Fills gaps from the output of commands, which is all that some sosreports have.
     pub(super) fn copy_command_output(&self, files: &mut BTreeMap<String, String>) {
         if !files.keys().any(|path| path.starts_with(paths::SWITCHES)) {

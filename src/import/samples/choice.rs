@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use super::node::{MountKey, Node};
 use super::recording::{Recording, Trouble};
 use crate::host::mountstats::MOST_MOUNTS;
+use crate::import::prometheus;
 use crate::observe::is_notable_beside;
 use crate::run::Tool;
 use crate::text::some_of;
@@ -51,6 +52,7 @@ impl Filter {
     /// Text without any node's name may be that of the node that is wanted.
     pub fn takes_node(&mut self, name: Option<&str>) -> bool {
         let Some((wanted, name)) = self.wanted.node.as_deref().zip(name) else { return true };
+        let wanted = prometheus::without_port(wanted);
         let is_it = name == wanted || name.split('.').next() == Some(wanted);
         is_it || turn_away(&mut self.other_nodes, name)
     }
@@ -80,6 +82,11 @@ impl Filter {
                 .map(|why| (key, why))
         });
         if let Some((key, trouble)) = damaged.or(chosen.trouble().map(|trouble| (mount, trouble))) {
+            let holders: BTreeSet<&str> = all.iter().filter_map(|(name, ..)| name.as_deref()).collect();
+            if trouble == Trouble::OneSample && key.2 == Tool::Mountstats && holders.len() > 1 {
+                let names = some_of(&Vec::from_iter(holders), MOST_NAMES);
+                bail!("the copies are of different nodes ({names}), one of each; give two or more of one node");
+            }
             bail!(explain(key, trouble));
         }
         // A bind mount has the same counters.

@@ -1,6 +1,6 @@
 //! node_exporter's metrics of one mount, put back into the form of mountstats.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
 use super::reading::{Reading, write_line, write_row};
@@ -72,6 +72,8 @@ impl<'a> Readings<'a> {
         if let Some(column) = [0, 3, 4, 5, 6, 7].into_iter().find(|column| lacks(*column)) {
             bail!("the answer lacks {PREFIX}operations_{}_total; ask for {QUERY}", COLUMNS[column]);
         }
+        let are_rates = calls.iter().filter_map(|(_, row)| row[0]).any(Series::is_a_rate);
+        ensure!(!are_rates, "these series are rates, and not counters; ask for {QUERY}, without rate() or increase()");
         let connection = |index: &str| TRANSPORT.map(|name| series(&format!("transport_{name}"), index));
         let connections: Vec<_> =
             parts("transport_sends_total").map(|(index, _)| (&**index, connection(index))).collect();

@@ -12,7 +12,7 @@ mod reading;
 mod recording;
 mod settings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
@@ -41,6 +41,8 @@ pub struct Samples {
     filter: Filter,
     nodes: BTreeMap<Option<String>, Node>,
     metrics: Metrics,
+    /// The nodes whose own files named them.
+    self_named: BTreeSet<String>,
 }
 
 /// Where one node's text stands, in one file.
@@ -71,18 +73,20 @@ impl Samples {
                     limit()
                 );
             }
-            let cleaned = piece.contains("\n>").then(|| paste::clean(&piece).pop()).flatten();
-            let text = cleaned.as_ref().map_or(&piece, |node| &node.text);
-            return self.metrics.read(prometheus::answer_in(text).unwrap_or(text));
+            let text = paste::plain(&piece);
+            return self.metrics.read(prometheus::answer_in(&text).unwrap_or(&text));
         }
         let given = self.filter.wanted.interval.map(|interval| interval.as_secs_f64());
         let interval = given.or_else(|| nfsiostat::typed_interval(&piece).map(f64::from));
+        let hostnames = settings::hostnames(&piece);
+        ensure!(hostnames.len() < 2, "it holds the samples of several nodes; give each node's in a file of its own");
+        let owner = self.owner(hostnames.first().copied());
         let mut readers = BTreeMap::new();
-        if !self.read_piece(&piece, &mut readers, interval) {
+        if !self.read_piece(&piece, &owner, &mut readers, interval) {
             bail!(not_samples(&piece));
         }
         while let Some(piece) = next_piece()? {
-            self.read_piece(&piece, &mut readers, interval);
+            self.read_piece(&piece, &owner, &mut readers, interval);
         }
         for (name, Readers { copies, mut nfsiostat, mut rates }) in readers {
             let (node, filter) = (self.nodes.entry(name).or_default(), &mut self.filter);
@@ -93,15 +97,30 @@ impl Samples {
         Ok(())
     }
 
+    /// The node of a file's text. One that names none goes with the only node whose files do.
+    fn owner(&mut self, hostname: Option<&str>) -> Option<String> {
+        let Some(name) = hostname.map(str::to_owned) else {
+            return self.self_named.first().filter(|_| self.self_named.len() == 1).cloned();
+        };
+        if self.self_named.is_empty() && self.nodes.len() == 1 {
+            let unnamed = self.nodes.remove(&None);
+            self.nodes.extend(unnamed.map(|node| (Some(name.clone()), node)));
+        }
+        self.self_named.insert(name.clone());
+        Some(name)
+    }
+
     /// Returns whether it held anything that is read here.
     fn read_piece(
         &mut self,
         piece: &str,
+        owner: &Option<String>,
         readers: &mut BTreeMap<Option<String>, Readers>,
         interval: Option<f64>,
     ) -> bool {
         let mut is_known = false;
         for paste::Node { name, text } in paste::clean(piece) {
+            let name = name.or_else(|| owner.clone());
             if !self.filter.takes_node(name.as_deref()) {
                 is_known = true;
                 continue;
@@ -116,13 +135,13 @@ impl Samples {
         is_known
     }
 
-    /// Reads the one copy of mountstats in a sosreport, with the node's settings.
-    pub fn read_snapshot(&mut self, snapshot: HostSnapshot) -> Result<()> {
+    /// Reads the one copy of mountstats in a sosreport, with the node's settings. `date` is what that command printed.
+    pub fn read_snapshot(&mut self, snapshot: HostSnapshot, date: &str) -> Result<()> {
         let text = snapshot.files.get(paths::MOUNTSTATS).context("the folder has no proc/self/mountstats")?;
-        let name = snapshot.files.get(paths::HOSTNAME).map(|name| name.trim().to_owned());
+        let name = self.owner(snapshot.files.get(paths::HOSTNAME).map(|name| name.trim()));
         if self.filter.takes_node(name.as_deref()) {
             let node = self.nodes.entry(name).or_default();
-            add_copies(node, &mut self.filter, copies::split(text));
+            add_copies(node, &mut self.filter, copies::split(&format!("{date}\n{text}")));
             node.snapshot = snapshot;
         }
         Ok(())
@@ -130,12 +149,8 @@ impl Samples {
 
     /// The run of the mount that was wanted, or else of the busiest.
     pub fn finish(self) -> Result<Run> {
-        let Self { mut filter, mut nodes, metrics } = self;
-        let mut mounts: Vec<_> = metrics.into_mounts().collect();
-        // A series that was given labels of its own is no mount.
-        if mounts.iter().any(|mount| !mount.times.is_empty()) {
-            mounts.retain(|mount| !mount.times.is_empty());
-        }
+        let Self { mut filter, mut nodes, metrics, .. } = self;
+        let mut mounts = metrics.into_mounts();
         // An older node_exporter gives no mount point, but a path can only mean the one export that there is.
         let is_alone = mounts.windows(2).all(|pair| pair[0].export == pair[1].export);
         if let Some(path) = filter.wanted.mount.as_ref().filter(|path| path.is_absolute() && is_alone) {
@@ -191,6 +206,10 @@ fn not_samples(text: &str) -> String {
         () if text.contains('\0') => "this is no text (unpack it, if it is compressed)",
         () if text.contains("rkB_nor/s") => "this is sysstat's nfsiostat, which shows no times",
         () if text.contains(prometheus::PREFIX) => "these are metrics, and not an answer of Prometheus's query API",
+        () if text.contains("Stats for ") => "this is a summary by the mountstats tool, which `inspect --from` reads",
+        () if text.contains("avg RTT") || text.contains("READ:") => {
+            "the lines with `mounted on` are missing or changed"
+        }
         () => "no samples are in it",
     };
     format!("{what}; {WHAT_IS_READ}")

@@ -49,6 +49,12 @@ impl Settings {
     }
 }
 
+/// The names that the nodes in a text gave themselves.
+pub fn hostnames(text: &str) -> BTreeSet<&str> {
+    let names = text.lines().filter_map(|line| line.trim().strip_prefix(paths::HOSTNAME)?.strip_prefix(':'));
+    names.filter(|name| !name.is_empty() && !name.contains(' ')).collect()
+}
+
 fn device_of(path: &str) -> Option<&str> {
     path.rsplit('/').nth(1).filter(|device| paths::read_ahead(device) == path)
 }

@@ -11,6 +11,8 @@ const DEPTH_FLAG: &str = "--depth-column";
 const THROUGHPUT_FLAG: &str = "--throughput-column";
 /// A column that starts higher holds sizes or years.
 const LARGEST_FIRST_DEPTH: f64 = 1024.0;
+/// A throughput seldom falls below this share in its first step. The time of a run nearly always does.
+const FALLS_LIKE_A_TIME: f64 = 0.85;
 
 /// A table's lines below its header.
 pub struct Body<'a> {
@@ -48,6 +50,11 @@ impl<'a> Body<'a> {
             return Some(Self { headings: Vec::new(), lines });
         };
         let mut body = Self { headings: lines[header].cells.clone(), lines: &lines[header + 1..] };
+        // pandas gives its row numbers no heading.
+        let is_numbered = |(index, line): (usize, &Line)| line.cell(0) == index.to_string();
+        if body.headings.len() + 1 == width && body.data().enumerate().all(is_numbered) {
+            body.headings.insert(0, "#".into());
+        }
         if let [units, rest @ ..] = body.lines
             && units.numbers.iter().all(Option::is_none)
             && units.cells.iter().skip(1).any(|cell| heading::is_unit(cell.trim_matches(['(', ')', '[', ']'])))
@@ -130,11 +137,39 @@ impl<'a> Body<'a> {
             }
             bail!("cannot tell where the {what} is among {}; give {flags} a heading or a position", self.list_all());
         }
+        let is_by_position = [depth.is_empty(), throughput.is_none()];
         if depth.is_empty() {
             depth.push(unknown.remove(0));
         }
         let throughput = throughput.or(unknown.pop()).context("no column is left for throughput")?;
+        self.check_guesses(depth[0], throughput, is_by_position)?;
         Ok(Columns { depth, throughput, assumed: missing > 0, is_time: self.is_run_time(throughput) })
+    }
+
+    /// A column that was taken by its position must behave like what it was taken for.
+    fn check_guesses(&self, depth: usize, throughput: usize, is_by_position: [bool; 2]) -> Result<()> {
+        let pair = |line: &Line| Some((line.written(depth)?.value('.'), line.written(throughput)?.value('.')));
+        let mut rows: Vec<(f64, f64)> = self.data().filter_map(pair).collect();
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let doubles = |value: f64| value.log2().fract() == 0.0;
+        let are_swapped =
+            rows.len() >= 3 && rows.iter().all(|row| doubles(row.1)) && !rows.iter().all(|row| doubles(row.0));
+        ensure!(
+            !(is_by_position == [true; 2] && are_swapped),
+            "the second column looks like the concurrency; if so, give {DEPTH_FLAG} {} {THROUGHPUT_FLAG} {}",
+            throughput + 1,
+            depth + 1
+        );
+        let falls_at_once =
+            matches!(rows[..], [first, second, ..] if second.0 > first.0 && second.1 < FALLS_LIKE_A_TIME * first.1);
+        let name = self.name(throughput);
+        ensure!(
+            !(is_by_position[1] && falls_at_once),
+            "{name} falls as a time would. If it is one, give it a heading with its unit, such as `time (s)`; \
+             if it is a throughput, give {THROUGHPUT_FLAG} {}",
+            throughput + 1
+        );
+        Ok(())
     }
 
     /// The columns for which only their position could speak, so that their figures must look the part.
@@ -190,6 +225,11 @@ impl<'a> Body<'a> {
             if found.is_empty() || loose.iter().any(|column| self.varies(*column)) {
                 found = loose;
             }
+        }
+        if let [overall] =
+            found.iter().copied().filter(|column| heading::is_overall(&self.name(*column))).collect::<Vec<_>>()[..]
+        {
+            return Ok(vec![overall]);
         }
         if let [a, b] = found[..]
             && self.role(a) != self.role(b)

@@ -32,5 +32,10 @@ pub fn parse(text: &str, hints: &Hints) -> Result<Table> {
     }
     // Phases such as SYNC and MKDIRS move no data.
     table.notes.retain(|note| !note.ends_with(rows::NO_FIGURES));
+    if table.rows.iter().any(|row| row.labels.get("operation").is_some_and(|phase| phase.starts_with("RWMIX"))) {
+        table.notes.push(format!(
+            "In an RWMIX phase, {THROUGHPUT} counts the writes, and `rwmix read {THROUGHPUT}` the reads."
+        ));
+    }
     Ok(table)
 }

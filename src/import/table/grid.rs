@@ -2,7 +2,6 @@
 
 use super::heading;
 use super::number::Written;
-use crate::import::paste;
 
 /// Wider lines are not a table's.
 const MOST_CELLS: usize = 256;
@@ -78,9 +77,9 @@ pub fn lines(text: &str, separator: Separator) -> Vec<Line> {
     turned(&lines).unwrap_or(lines)
 }
 
-/// A line without the marks of quoted mail, and with ordinary spaces and bars.
+/// A line with ordinary spaces and bars.
 fn plain(line: &str) -> impl Iterator<Item = char> {
-    paste::unquoted(line).chars().filter_map(|c| match c {
+    line.chars().filter_map(|c| match c {
         '\u{a0}' | '\u{202f}' | '\u{2009}' => Some(' '),
         '│' | '┃' | '┆' => Some('|'),
         '“' | '”' => Some('"'),
@@ -89,8 +88,12 @@ fn plain(line: &str) -> impl Iterator<Item = char> {
     })
 }
 
+/// Jira doubles the bars of a header.
 fn without_outer_bar(line: &str) -> String {
-    format!("{}\n", line.trim_start().strip_prefix('|').unwrap_or(line))
+    match line.trim().strip_prefix("||").filter(|inner| inner.ends_with("||")) {
+        Some(header) => format!("{}\n", header.replace("||", "|")),
+        None => format!("{}\n", line.trim_start().strip_prefix('|').unwrap_or(line)),
+    }
 }
 
 fn delimited(text: &str, delimiter: u8) -> Vec<(usize, Vec<String>)> {

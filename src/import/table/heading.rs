@@ -40,13 +40,14 @@ const THROUGHPUT: &str = "throughput tput thruput thrpt xput bandwidth bw speed 
     gbps kbps mbs gbs kbs mibs gibs mibps goodput";
 const MEASURE: &str = "latency lat clat slat rtt await response time duration elapsed runtime ms us µs ns msec usec \
     util utilization utilisation usage percent pct stddev stdev std dev sd deviation variance error errors err min max \
-    p50 p90 p95 p99 p999 speedup efficiency ratio queued";
+    p50 p90 p95 p99 p999 speedup efficiency ratio queued hit hits miss misses retrans retransmits retransmissions \
+    drop drops loss timeouts link";
 const INDEX: &str = "run rep repeat repetition trial iteration iter sample index id no nr row step";
-const WORKLOAD: &str = "bs blocksize block rw pattern operation";
+const WORKLOAD: &str = "bs blocksize block rsize wsize rw pattern operation";
 const SIZES: &str = "b bytes kb mb gb tb kib mib gib tib";
 const NO_AXES: &str = "date timestamp epoch year month day pid size cpu mem memory rss";
 const LATENCIES: &str = "latency lat clat slat rtt await response p50 p90 p95 p99 p999";
-const DURATIONS: &str = "time duration elapsed runtime walltime";
+const DURATIONS: &str = "time duration elapsed runtime walltime wall real took";
 /// Each unit of time, in seconds.
 const TIMES: [(&str, f64); 6] = [
     ("ns nsec", 1e-9),
@@ -115,7 +116,16 @@ pub fn is_duration(heading: &str) -> bool {
 
 /// Whether it names the time that one request took.
 pub fn is_latency(heading: &str) -> bool {
-    words(heading).iter().any(|word| listed(LATENCIES, word) || word.contains("laten"))
+    let words = words(heading);
+    let is_for_one = |three: &[String]| {
+        seconds_in(&three[0]).is_some() && three[1] == "per" && listed("op io req request call read write", &three[2])
+    };
+    words.iter().any(|word| listed(LATENCIES, word) || word.contains("laten")) || words.windows(3).any(is_for_one)
+}
+
+/// Whether it names a sum over all threads or nodes.
+pub fn is_overall(heading: &str) -> bool {
+    words(heading).iter().any(|word| listed("total effective overall aggregate", word))
 }
 
 /// `Max throughput` and `ops/min` are rates, though `max` and `min` mark a spread elsewhere.

@@ -17,6 +17,8 @@ use anyhow::{Result, ensure};
 pub use heading::Unit;
 pub use model::{Hints, Row, Table};
 
+use super::paste;
+
 /// Far above any real sweep, and low enough to fit at once.
 const MOST_ROWS: usize = 10_000;
 
@@ -30,6 +32,7 @@ const FORMATS: &[Format] =
 impl Table {
     /// Reads one file's text, whichever kind it is.
     pub fn parse(text: &str, hints: &Hints) -> Result<Self> {
+        let text = &*paste::plain(text);
         let known = FORMATS.iter().find(|(knows, _)| knows(text));
         let mut table = known.map_or_else(|| rows::parse(text, hints), |(_, parse)| parse(text, hints))?;
         ensure!(table.rows.len() <= MOST_ROWS, "more than {MOST_ROWS} rows; average the rows of each depth first");

@@ -15,6 +15,9 @@ pub struct Written {
 impl Written {
     pub fn parse(cell: &str) -> Option<Self> {
         let cell = without_depth_prefix(cell.trim_start_matches(['~', '≈', '\'', '+', ' ']));
+        if let Some(seconds) = as_time_prints(cell) {
+            return Some(Self { with_point: Some(seconds), with_comma: Some(seconds), unit: "s".into() });
+        }
         let (sign, cell) = cell.strip_prefix(['-', '−']).map_or((1.0, cell), |rest| (-1.0, rest));
         let end = cell.find(|c: char| !(c.is_ascii_digit() || c == '.' || c == ',' || is_spacer(c)));
         let (digits, rest) = cell.split_at(end.unwrap_or(cell.len()));
@@ -66,6 +69,13 @@ pub fn likelier_mark(column: &[&Written], scale_of: impl Fn(&Written) -> f64) ->
         ratio if ratio < 0.2 => Some('.'),
         _ => None,
     }
+}
+
+/// The seconds in the shell's `1m40.250s`.
+fn as_time_prints(cell: &str) -> Option<f64> {
+    let (minutes, seconds) = cell.strip_suffix('s')?.split_once('m')?;
+    let seconds = seconds.replace(',', ".").parse::<f64>().ok().filter(|seconds| (0.0..60.0).contains(seconds))?;
+    Some(60.0 * f64::from(minutes.parse::<u32>().ok()?) + seconds)
 }
 
 fn is_spacer(c: char) -> bool {

@@ -19,6 +19,8 @@ const SANE: std::ops::RangeInclusive<f64> = 1e-30..=1e30;
 const NOT_MEASURED: [&str; 12] = ["", "-", "--", "–", "—", "?", "n/a", "na", "#n/a", "nan", "null", "none"];
 /// More is a date, or a count of bytes.
 const MOST_DEPTH: f64 = 1e7;
+/// A number that lost a digit is under this share of the one above it.
+const CUT_SHORT: f64 = 0.2;
 const SECONDS_PER_HOUR: f64 = 3600.0;
 /// How the note about lines that lack a figure ends.
 pub const NO_FIGURES: &str = "with no concurrency or no throughput.";
@@ -38,12 +40,14 @@ pub fn parse(text: &str, hints: &Hints) -> Result<Table> {
     let most = readings.iter().map(|(_, lines)| data_lines(lines)).max().unwrap_or(0);
     readings.retain(|(_, lines)| data_lines(lines) == most);
     readings.sort_by_key(|(_, lines)| std::cmp::Reverse(lines.iter().map(roles_named).max()));
-    let mut outcomes = readings.iter().map(|(separator, lines)| read(lines, *separator, hints));
+    let open_line = (!text.ends_with('\n')).then(|| text.lines().count());
+    let mut outcomes = readings.iter().map(|(separator, lines)| read(lines, *separator, open_line, hints));
     let first = outcomes.next().context(NOT_A_TABLE)?;
     first.or_else(|error| outcomes.find_map(Result::ok).ok_or(error))
 }
 
-fn read(lines: &[Line], separator: Separator, hints: &Hints) -> Result<Table> {
+/// `open_line` is the number of a last line that has no end.
+fn read(lines: &[Line], separator: Separator, open_line: Option<usize>, hints: &Hints) -> Result<Table> {
     let body = Body::find(lines).context(NOT_A_TABLE)?;
     check_widths(&body, separator)?;
     let columns = body.choose(hints)?;
@@ -74,6 +78,15 @@ fn read(lines: &[Line], separator: Separator, hints: &Hints) -> Result<Table> {
         table.unit = unit_of(&measured, columns.throughput, &table.throughput_name)?;
         reader.values(columns.throughput, |number| scale_to(&table.unit, number).unwrap_or(1.0))
     };
+    if let (Some(last), [.., before, value]) = (measured.last(), &throughputs[..]) {
+        let stops_in_it = Some(last.number) == open_line && last.cells.len() == columns.throughput + 1;
+        ensure!(
+            !(stops_in_it && *value > 0.0 && *value < CUT_SHORT * before),
+            "line {}: the file ends at `{}`, which looks cut short; copy it again, or end the line if it is whole",
+            last.number,
+            excerpt(last.cell(columns.throughput))
+        );
+    }
     let points: Vec<_> =
         depths.into_iter().zip(throughputs).map(|(depth, throughput)| Point { depth, throughput }).collect();
     let (measured, summed) = measured.split_at(measured.len() - totals::at_the_end(&points));
@@ -158,7 +171,16 @@ fn left_out(lines: &[&Line], why: &str) -> Option<String> {
 /// The heading's unit, or else that of the first cell which has one.
 fn unit_of(lines: &[&Line], column: usize, heading: &str) -> Result<Unit> {
     let cells = || lines.iter().filter_map(|line| Some((line.number, line.written(column)?)));
-    let mut unit = heading::unit(heading);
+    // `MB` alone is an amount, and says nothing of the time.
+    let mut unit = if heading::role(heading) == Role::Throughput { heading::unit(heading) } else { Unit::default() };
+    let has_prefix = |line: &&&Line| line.cell(column).ends_with(['M', 'G']) && unit.bytes_per_second >= Some(1e5);
+    if let Some(line) = lines.iter().find(has_prefix) {
+        let cell = excerpt(line.cell(column));
+        bail!(
+            "line {}: `{cell}` under {heading} has two sizes; write the whole unit in the cells, or none",
+            line.number
+        );
+    }
     let first = cells().find(|(_, number)| !number.unit.is_empty()).map(|(_, number)| number.unit.as_str());
     if let Some(first) = first.filter(|_| unit.name.is_none()) {
         unit = heading::unit(first);

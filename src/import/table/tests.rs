@@ -20,7 +20,12 @@ fn pairs(table: &Table) -> Vec<(f64, f64)> {
     table.points().iter().map(|point| (point.depth, (point.throughput * 1e3).round() / 1e3)).collect()
 }
 
-const SPELLINGS: [&str; 21] = [
+const SPELLINGS: [&str; 26] = [
+    "||threads||MB/s||\n|1|310|\n|4|1210|\n|16|3520.5|\n|64|3600|\n",
+    "\x1b[32m| threads | MB/s |\x1b[0m\n| 1 | 310 |\n| 4 | 1210 |\n| 16 | 3520.5 |\n| 64 | 3600 |",
+    "   threads    MB/s\n0        1   310.0\n1        4  1210.0\n2       16  3520.5\n3       64  3600.0\n",
+    "threads,run,MB/s\n1,1,310\n4,1,1210\n4,stddev,7\n16,1,3520.5\n16,max,3700\n64,1,3600\n",
+    "jobs,total depth,link (Gb/s),hit rate,MB/s\n1,1,100,1,310\n2,4,100,2,1210\n4,16,100,3,3520.5\n8,64,100,4,3600\n",
     "run,threads,MB/s\nr1,1,310\nr2,4,1210\nSubtotal,5,1520\nr3,16,3520.5\nr4,64,3600\nMax,64,3600\n",
     "Lauf;Threads;MB/s\na;1;310\nb;4;1210\nc;16;3520,5\nd;64;3600\nSumme;85;8640,5\nMittel;21,25;2160,1\n",
     "threads,MB/s,remark\n1,310,\n4,1210,\n16,3520.5,best value\n64,3600,peak\n21,2160,average\n",
@@ -86,6 +91,15 @@ fn what_could_be_misread_is_refused_with_the_way_out() {
         ("job ended on Dec 23 16:35:17 2026\njob ended on Dec 24 16:35:17 2026\n", "cannot tell"),
         ("Dec 23 2026\nDec 24 2026\n", "cannot tell"),
         ("4k,310\n64k,1200\n", "cannot tell"),
+        ("threads,real\n1,1m40.2s\n4,0m26.0s\n", "real is a time"),
+        ("threads,Dauer\n1,100\n4,26\n16,25\n", "falls as a time would"),
+        ("310 1\n1210 4\n3520 16\n", "--depth-column 2 --throughput-column 1"),
+        ("threads,MB/s\n1,950M\n4,1.8G\n", "two sizes"),
+        ("threads,MB/s\n1,310\n4,1210\n16,35", "looks cut short"),
+        ("threads,ms/op\n1,3\n4,4\n", "cannot tell"),
+        ("threads,retrans/s\n1,3\n4,40\n", "cannot tell"),
+        ("rsize,MB/s\n32,100\n64,200\n", "--depth-column"),
+        ("n1: {\nn1:   \"fio version\" : \"fio-3.33\",\n", "--client"),
         ("threads,cpu\n1,10\n4,40\n", "--throughput-column"),
         ("clients,threads,MB/s\n1,1,100\n2,2,200\n", "--depth-column 'clients*threads'"),
         ("3;fio-3.33;m;0;0;4096;455111;113777;9\n", "--output-format=json"),
@@ -168,6 +182,30 @@ fn fio_depth_is_iodepth_times_numjobs_with_or_without_group_reporting() {
 }
 
 #[test]
+fn a_job_that_waits_for_another_is_a_row_of_its_own() {
+    let jobs = [job("a", 0, json!({ "iodepth": "2" }), 5), job("b", 0, json!({ "iodepth": "8", "wait_for": "a" }), 9)];
+    let quoted: String = fio(json!({}), &jobs).lines().map(|line| format!("> {line}\n")).collect();
+    assert_eq!(pairs(&read(&quoted).unwrap()), [(2.0, 5.0), (8.0, 9.0)]);
+}
+
+#[test]
+fn fios_plain_text_gives_each_job_once_and_whole() {
+    let thrice = include_str!("../../../fixtures/fit/fio-status-interval.txt");
+    let table = read(thrice).unwrap();
+    assert!(
+        matches!(pairs(&table)[..], [(4.0, bytes)] if (bytes / 3_276_800.0 - 1.0).abs() < 0.01),
+        "{:?}",
+        pairs(&table)
+    );
+    assert!(table.notes.is_empty());
+    let in_bits = read(&thrice.replace("KiB/s (", "Kibit/s (")).unwrap();
+    assert_eq!(8.0 * pairs(&in_bits)[0].1, pairs(&table)[0].1);
+    assert!(read(&thrice.replace("slat (usec)", "slat (msec)")).unwrap().notes[0].contains("direct=1"));
+    let error = read(&thrice.replace("Starting 1 process", "Starting 2 processes")).unwrap_err();
+    assert!(error.to_string().contains("started 2 jobs"), "{error}");
+}
+
+#[test]
 fn a_sync_engine_ignores_iodepth() {
     let table =
         read(&fio(json!({ "ioengine": "psync" }), &[job("a", 0, json!({ "iodepth": "32", "numjobs": "4" }), 9)]));
@@ -189,7 +227,8 @@ fn no_damage_makes_a_reader_panic_or_yield_a_wild_number() {
     let pieces =
         ["\"", ",", ";", "\n", " ", "|", "#", "e308", "-", "0", ".", "é", "İ", "{", "[", "k", "\t", "MB/s", "µ"];
     for round in 0..600 {
-        let mut chars: Vec<char> = SPELLINGS.get(round % 24).unwrap_or(&json.as_str()).chars().collect();
+        let mut chars: Vec<char> =
+            SPELLINGS.get(round % (SPELLINGS.len() + 3)).unwrap_or(&json.as_str()).chars().collect();
         for _ in 0..random.usize(1..6) {
             let at = random.usize(..chars.len());
             chars.splice(at..(at + random.usize(..3)).min(chars.len()), pieces[random.usize(..pieces.len())].chars());

@@ -3,9 +3,9 @@
 use super::grid::Line;
 use crate::observe::Point;
 
-const TOTALS: &str = "total totals subtotal sum overall average averages avg mean median aggregate";
+const TOTALS: &str = "total totals subtotal sum overall average averages avg mean median aggregate stddev stdev";
 /// Behind the figures, one of these is a remark on a real row.
-const EXTREMES: &str = "min max minimum maximum peak best stddev stdev";
+const EXTREMES: &str = "min max minimum maximum peak best";
 /// With fewer rows above it, a straight line would pass for a sum: 1, 2, 3.
 const FEWEST_SUMMED: usize = 3;
 /// A total is rounded as its parts are.
@@ -14,11 +14,14 @@ const ROUNDING: f64 = 0.002;
 /// Whether a cell calls the row a total, an average or the like.
 pub fn is_named(line: &Line) -> bool {
     let first_number = line.numbers.iter().position(Option::is_some).unwrap_or(usize::MAX);
+    let last_number = line.numbers.iter().rposition(Option::is_some).unwrap_or(0);
     line.cells.iter().enumerate().filter(|(column, _)| line.written(*column).is_none()).any(|(column, cell)| {
         let cell = cell.to_lowercase();
         let words: Vec<_> = cell.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let has = |list: &str| list.split(' ').any(|known| words.contains(&known));
-        if column < first_number { has(TOTALS) || has(EXTREMES) } else { words.len() <= 2 && has(TOTALS) }
+        // Between the figures, such a word stands in place of a repeat's number.
+        let leads = column < first_number || column < last_number && words.len() == 1;
+        if leads { has(TOTALS) || has(EXTREMES) } else { words.len() <= 2 && has(TOTALS) }
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::baseline::read_baseline;
 use crate::files::Pieces;
@@ -20,7 +20,7 @@ pub fn import(files: &[PathBuf], wanted: Wanted, baseline: Option<&Path>, note: 
     let mut samples = Samples::new(wanted);
     for path in ordered {
         let read = match snapshot_of(path) {
-            Some(snapshot) => snapshot.and_then(|snapshot| samples.read_snapshot(snapshot)),
+            Some(found) => found.and_then(|(snapshot, date)| samples.read_snapshot(snapshot, &date)),
             None => {
                 let mut pieces = Pieces::of(path, MAX_TEXT_BYTES)?;
                 let mut first = pieces.read()?;
@@ -36,12 +36,12 @@ pub fn import(files: &[PathBuf], wanted: Wanted, baseline: Option<&Path>, note: 
     Ok(run)
 }
 
-/// `None` for anything but a folder.
-fn snapshot_of(path: &Path) -> Option<Result<HostSnapshot>> {
+/// A sosreport's files, and its date. `None` for anything but a folder.
+fn snapshot_of(path: &Path) -> Option<Result<(HostSnapshot, String)>> {
     let capture = || {
-        let source = Source::of_copy(path, None);
-        ensure!(source.is_some(), "the folder is no sosreport or copied root; name the files in it");
-        Ok(source.unwrap_or_default().capture())
+        let source =
+            Source::of_copy(path, None).context("the folder is no sosreport or copied root; name the files in it")?;
+        Ok((source.capture(), source.date_of_copy().unwrap_or_default()))
     };
     (path != Path::new("-") && path.is_dir()).then(capture)
 }
@@ -50,7 +50,10 @@ fn snapshot_of(path: &Path) -> Option<Result<HostSnapshot>> {
 fn in_order_of_time(files: &[PathBuf]) -> Vec<&Path> {
     let start = |path: &PathBuf| {
         let text = match snapshot_of(path) {
-            Some(snapshot) => snapshot.ok()?.files.remove(crate::host::paths::MOUNTSTATS)?,
+            Some(found) => {
+                let (snapshot, date) = found.ok()?;
+                format!("{date}\n{}", snapshot.files.get(crate::host::paths::MOUNTSTATS)?)
+            }
             None if path != Path::new("-") && path.is_file() => {
                 Pieces::of(path, MAX_TEXT_BYTES).ok()?.read().ok()??
             }
@@ -64,8 +67,18 @@ fn in_order_of_time(files: &[PathBuf]) -> Vec<&Path> {
         Some(starts) if starts.iter().all(|(date, _)| date.is_some()) => {
             ordered.sort_by_key(|(index, _)| starts[*index])
         }
-        Some(starts) => ordered.sort_by_key(|(index, _)| starts[*index].1),
-        None => {}
+        Some(starts) if !is_meant_order(files) => ordered.sort_by_key(|(index, _)| starts[*index].1),
+        _ => {}
     }
     ordered.into_iter().map(|(_, path)| path).collect()
+}
+
+/// Whether the names of two files show that the user meant this order. A younger mount in the second then follows a reboot,
+/// and the difference between the two would mean nothing.
+fn is_meant_order(files: &[PathBuf]) -> bool {
+    let [first, second] = files else { return false };
+    let numbers = |path: &PathBuf| -> Vec<u128> {
+        path.to_string_lossy().split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+    };
+    numbers(first).cmp(&numbers(second)).then(second.cmp(first)).is_lt()
 }

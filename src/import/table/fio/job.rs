@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
+use crate::import::paste;
 use crate::import::table::heading::{self, Unit};
 use crate::import::table::model::{Hints, Row, Table, excerpt};
 use crate::observe::Point;
@@ -15,6 +16,9 @@ const SYNC_ENGINES: [&str; 9] =
     ["sync", "psync", "vsync", "pvsync", "pvsync2", "mmap", "splice", "filestat", "libcufile"];
 /// These can queue, even where a limit on the rate gave them no cause to. Any other engine is judged by what it did.
 const QUEUEING_ENGINES: [&str; 5] = ["libaio", "io_uring", "posixaio", "windowsaio", "null"];
+
+const MOSTLY_SUBMITTING: &str = "libaio spent most of its time submitting. If direct=1 was not set, it waited for each \
+    read, and iodepth had no effect. fio's JSON shows which.";
 
 /// One job, or one reporting group of them.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +32,8 @@ pub struct Job {
     pub alone_percent: f64,
     /// Whether it filled a queue, but did each whole read while submitting it, as buffered libaio does.
     pub reads_while_submitting: bool,
+    /// Whether it looks like that, in an output that does not show `direct`.
+    pub may_read_while_submitting: bool,
     pub read: Rate,
     pub write: Rate,
     /// Both together, under `unified_rw_reporting`.
@@ -48,8 +54,20 @@ pub struct Rate {
     pub iops: f64,
 }
 
-pub fn check_size(text: &str) -> Result<()> {
+/// Refuses what neither of the readers can take.
+pub fn check(text: &str) -> Result<()> {
     ensure!(text.len() as u64 <= MOST_BYTES, "fio's output may have {}; split it", units::size(MOST_BYTES));
+    let is_version = |own: &str| {
+        own.trim_start().starts_with("\"fio version\"")
+            || own.strip_prefix("fio-").is_some_and(|number| number.starts_with(char::is_numeric))
+    };
+    if let Some((node, _)) = text.lines().filter_map(paste::prefixed).find(|(_, own)| is_version(own)) {
+        bail!(
+            "its lines start with a name such as {}, and do not show which nodes ran together; \
+             give one node's output without that, or run fio with --client",
+            excerpt(node)
+        );
+    }
     Ok(())
 }
 
@@ -89,12 +107,20 @@ pub fn table(sets: &[Vec<Job>], hints: &Hints) -> Result<Table> {
             if together.iter().any(|job| job.options.iodepth > 1.0 && job.waits_for_each_read()) {
                 table.notes.push("iodepth counts as 1 where the engine waited for each read.".into());
             }
+            if together.iter().any(|job| job.options.iodepth > 1.0 && job.may_read_while_submitting) {
+                table.notes.push(MOSTLY_SUBMITTING.into());
+            }
         }
     }
     Ok(table)
 }
 
 impl Job {
+    /// Whether libaio spent most of each thread's time in submissions that take this long.
+    pub fn mostly_submits(&self, each_seconds: f64) -> bool {
+        self.options.engine.as_deref() == Some("libaio") && self.read.iops * each_seconds / self.threads > 0.5
+    }
+
     /// `mixed` repeats the two directions where they are given too.
     fn rates(&self) -> Vec<Rate> {
         let apart = [self.read, self.write];

@@ -75,7 +75,7 @@ struct Time {
 }
 
 pub fn knows(text: &str) -> bool {
-    document_start(text).is_some()
+    document_start(text).is_some() || text.contains("\"fio version\"")
 }
 
 /// fio prints its warnings, and other formats that were asked for, around the JSON.
@@ -92,7 +92,7 @@ fn document_start(text: &str) -> Option<&str> {
 }
 
 pub fn parse(text: &str, hints: &Hints) -> Result<Table> {
-    job::check_size(text)?;
+    job::check(text)?;
     let mut sets = Vec::new();
     for mut output in documents(text)? {
         output.tidy();
@@ -196,7 +196,7 @@ impl Entry {
     /// Whether `next` ran at the same time. `new_group` splits the report, and only `stonewall` splits the time.
     fn runs_beside(&self, next: &Self) -> bool {
         let same_group = self.groupid.is_some() && self.groupid == next.groupid;
-        let waits = next.is_set("stonewall") || next.is_set("wait_for_previous");
+        let waits = ["stonewall", "wait_for_previous", "wait_for"].into_iter().any(|name| next.is_set(name));
         let is_clone = self.jobname == next.jobname && self.options.get("iodepth") == next.options.get("iodepth");
         if is_clone || self.client() != next.client() {
             return same_group;
@@ -220,18 +220,19 @@ impl Entry {
         let text = |names: &[&str]| names.iter().find_map(|name| self.options.get(name)).map(str::to_owned);
         let iodepth = self.count("iodepth")?.unwrap_or(self.latency_depth.max(1.0));
         let engine = text(&["ioengine"]);
-        let submitting = self.read.iops * self.read.slat_ns.mean / 1e9 / threads;
-        Ok(Job {
+        let job = Job {
             name: self.jobname.clone(),
             error: self.error,
             threads,
             alone_percent: self.iodepth_level.get("1").copied().unwrap_or(0.0),
-            reads_while_submitting: engine.as_deref() == Some("libaio") && !self.is_set("direct") && submitting > 0.5,
             options: Options { iodepth, engine, rw: text(&["rw", "readwrite"]), bs: text(&["bs", "blocksize"]) },
             read: self.read.rate(),
             write: self.write.rate(),
             mixed: self.mixed.rate(),
-        })
+            ..Job::default()
+        };
+        let reads_while_submitting = !self.is_set("direct") && job.mostly_submits(self.read.slat_ns.mean / 1e9);
+        Ok(Job { reads_while_submitting, ..job })
     }
 }
 

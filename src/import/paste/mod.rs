@@ -1,6 +1,10 @@
 //! What a terminal, a mail or a parallel shell put around a tool's output, taken off again.
 
+mod margins;
+
 use std::collections::{BTreeMap, BTreeSet};
+
+pub use margins::plain;
 
 /// dshbak draws 16, and clubak 15.
 const SHORTEST_RULE: usize = 10;
@@ -20,8 +24,8 @@ pub struct Node {
 ///
 /// A remark between the outputs stays, so a node's text may hold nothing that a reader knows.
 pub fn clean(text: &str) -> Vec<Node> {
-    let plain = text.contains("\x1b[").then(|| without_colours(text));
-    let lines: Vec<&str> = plain.as_deref().unwrap_or(text).split_inclusive('\n').map(unquoted).collect();
+    let plain = plain(text);
+    let lines: Vec<&str> = plain.split_inclusive('\n').collect();
     let mut prefixes = Prefixes::of(&lines);
     // One host in the prompts may be a laptop, or a login node.
     let by_prompt = lines.iter().filter_map(|line| prompt(line)?).collect::<BTreeSet<_>>().len() > 1;
@@ -56,7 +60,11 @@ struct Prefixes {
 
 impl Prefixes {
     fn of(lines: &[&str]) -> Self {
-        let opening = lines.iter().filter_map(|line| prefixed(line).filter(|(_, rest)| names_a_mount(rest)));
+        // The source of a mount has bare colons too, as in `10.0.0.1@tcp:10.0.0.2@tcp:/fs`.
+        let is_apart =
+            |line: &str, own: &str| own.starts_with("device ") || !line[..line.len() - own.len()].ends_with(':');
+        let opening =
+            lines.iter().filter_map(|line| prefixed(line).filter(|(_, own)| names_a_mount(own) && is_apart(line, own)));
         let mut prefixes = Self { known: BTreeSet::new(), copied_bytes: 0 };
         for (set, own) in opening {
             let members = prefixes.members(set, own);
@@ -106,37 +114,23 @@ fn expanded(set: &str) -> Option<Vec<String>> {
     Some(all)
 }
 
-fn without_colours(text: &str) -> String {
-    let mut pieces = text.split("\x1b[");
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m') {
-            Some(rest) => plain.push_str(rest),
-            None => plain.extend(["\x1b[", piece]),
-        }
-    }
-    plain
-}
-
-/// Drops the `> ` of each level of a quoted mail.
-pub(super) fn unquoted(mut line: &str) -> &str {
-    while let Some(rest) = line.trim_start().strip_prefix('>') {
-        line = rest.strip_prefix(' ').unwrap_or(rest);
-    }
-    line
-}
-
 /// A host, a rank, or a set of hosts such as `gpu[01-04,07]`.
 fn is_name(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_alphanumeric())
         && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-@[],".contains(c))
 }
 
-/// `gpu01: LINE`, as pdsh, clush and `srun --label` write it. Many of the tools' own lines look the same.
-fn prefixed(line: &str) -> Option<(&str, &str)> {
-    let (name, rest) = line.trim_start().split_once(':')?;
-    let own = rest.strip_prefix([' ', '\u{a0}']).or(Some(rest).filter(|rest| rest.trim().is_empty()))?;
-    is_name(name).then_some((name, own))
+/// `gpu01: LINE` of pdsh, clush and `srun --label`, the tab of `parallel --tag`, or the bare colon of `grep` over a file for
+/// each node. Many of the tools' own lines look the same.
+pub(super) fn prefixed(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim_start();
+    let (name, rest) = line.split_at(line.find([':', '\t'])?);
+    let own = match rest.strip_prefix(':') {
+        Some(export) if export.starts_with('/') => return None,
+        Some(rest) => rest.strip_prefix([' ', '\u{a0}']).unwrap_or(rest),
+        None => &rest[1..],
+    };
+    (!name.is_empty() && name.split('/').all(is_name)).then_some((name, own))
 }
 
 /// Every tool starts a line with a mount, and never with a label before it.
@@ -149,12 +143,13 @@ fn names_a_mount(line: &str) -> bool {
                 && has_word(|word| word.starts_with('/')))
 }
 
-/// The node that the next lines come from, and the length of its heading: that of dshbak, clubak or Ansible.
+/// The node that the next lines come from, and the length of its heading: that of dshbak, clubak, Ansible or pssh.
 fn heading<'a>(lines: &[&'a str]) -> Option<(&'a str, usize)> {
     let is_rule = |line: &str| line.trim().len() >= SHORTEST_RULE && line.trim().bytes().all(|byte| byte == b'-');
     let (title, length) = match lines {
         [above, title, below, ..] if is_rule(above) && is_rule(below) => (title.split(" (").next()?, 3),
         [line, ..] if line.trim_end().ends_with(">>") && line.contains("| rc=") => (line.split('|').next()?, 1),
+        [line, ..] if line.starts_with('[') => (line.split_once(" [SUCCESS] ")?.1, 1),
         _ => return None,
     };
     Some((title.trim(), length)).filter(|(name, _)| is_name(name))
@@ -204,8 +199,9 @@ mod tests {
     }
 
     #[test]
-    fn a_date_stays_and_so_does_a_cut() {
-        let text = "1767225600\nThu Jan  1 00:00:00 UTC 2026\nREAD: 12";
+    fn a_date_a_source_with_colons_and_a_cut_stay() {
+        let text =
+            "1767225600\nThu Jan  1 00:00:00 UTC 2026\nm1@tcp:m2@tcp:/fs on /fs type lustre (rw,flock)\nREAD: 12";
         assert_eq!(nodes(text), [(String::new(), text.into())]);
     }
 
@@ -228,6 +224,9 @@ mod tests {
             format!(
                 "---------------\ngpu01 (1)\n---------------\n{ONE}----------------\nGPU2\n----------------\n{TWO}"
             ),
+            led_by("gpu01\t", ONE) + &led_by("GPU2\t", TWO),
+            led_by("gpu01:", ONE) + &two,
+            format!("[1] 10:00:00 [SUCCESS] gpu01\n{ONE}[2] 10:00:00 [SUCCESS] GPU2\n{TWO}"),
             format!("gpu01 | CHANGED | rc=0 >>\n{ONE}GPU2 | CHANGED | rc=0 >>\n{TWO}"),
             format!("root@gpu01:~# cat x\n{ONE}[root@GPU2 ~]# nfsstat -m\n{TWO}"),
         ];
