@@ -35,7 +35,7 @@ pub use neighbours::Neighbour;
 pub use options::MountOptions;
 pub use protocol::{Transport, Version};
 pub use settings::{DirtyLimit, Settings};
-pub use source::{Source, is_figure, monotonic_us};
+pub use source::{LimitedCgroups, Moment, Source, is_figure, monotonic_us};
 pub use traits::{Driver, MULTIPATH_OPTIONS, MountTraits, Security};
 pub use transports::{LiveTransport, live_transports};
 pub use tunable::{FEWEST_SLOTS, MOST_CONNECTIONS, MOST_SESSION_SLOTS, MOUNTD_OPTIONS, Scope, Tunable, UNCAPPED_SLOTS};

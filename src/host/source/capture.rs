@@ -56,6 +56,12 @@ impl Source {
         Ok(mountstats::entries(&self.try_read(paths::MOUNTSTATS)?).map(|(_, entry)| entry).collect())
     }
 
+    /// The same, each with its mount point.
+    pub fn nfs_entries(&self) -> Vec<(String, String)> {
+        let text = self.read(paths::MOUNTSTATS).unwrap_or_default();
+        mountstats::entries(&text).map(|(header, entry)| (header.mount_point, entry.into())).collect()
+    }
+
     pub(super) fn copy(&self, files: &mut BTreeMap<String, String>, path: String) {
         files.extend(self.read(&path).map(|text| (path, text)));
     }

@@ -11,7 +11,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use sample::monotonic_us;
+pub use quotas::LimitedCgroups;
+pub use sample::{Moment, monotonic_us};
 
 use super::escapes::escape_invalid;
 use crate::files::MAX_INPUT_BYTES;
@@ -69,11 +70,13 @@ impl Source {
             file.read_to_end(&mut bytes)?;
             return Ok(text::decode(bytes));
         }
-        let mut piece = [0; KERNEL_READ_BYTES];
+        // The kernel writes an attribute in one piece, and a table in /proc a few rows at a time.
+        let (mut piece, is_attribute) = ([0; KERNEL_READ_BYTES], path.starts_with("/sys/"));
         loop {
-            match file.read(&mut piece)? {
-                0 => return Ok(escape_invalid(&bytes)),
-                length => bytes.extend(&piece[..length]),
+            let length = file.read(&mut piece)?;
+            bytes.extend(&piece[..length]);
+            if length == 0 || is_attribute && length < piece.len() {
+                return Ok(String::from_utf8(bytes).unwrap_or_else(|error| escape_invalid(error.as_bytes())));
             }
         }
     }

@@ -8,9 +8,20 @@ use crate::run::CpuQuota;
 const VERSION_2: &str = "/sys/fs/cgroup";
 const VERSION_1: &str = "/sys/fs/cgroup/cpu";
 
+/// The cgroups whose quota binds a process, innermost first. Finding them takes a file for each level, and they seldom change.
+#[derive(Clone, Debug, Default)]
+pub struct LimitedCgroups(Vec<Cgroup>);
+
+#[derive(Clone, Debug)]
+struct Cgroup {
+    counts_file: String,
+    /// `None` for those above a container's root, which it cannot see.
+    quota_and_period_us: Option<(u64, u64)>,
+}
+
 impl Source {
-    /// Innermost first. A container may have its own cgroup at the root, under any name, so the root is read too.
-    pub(super) fn cpu_quotas(&self) -> Vec<CpuQuota> {
+    /// A container may have its own cgroup at the root, under any name, so the root is read too.
+    pub fn limited_cgroups(&self) -> LimitedCgroups {
         let memberships = self.read("/proc/self/cgroup").unwrap_or_default();
         let of_controller = |wanted: &str| {
             memberships.lines().find_map(|line| {
@@ -18,44 +29,52 @@ impl Source {
                 controllers.split(',').any(|controller| controller == wanted).then_some(path)
             })
         };
-        let folders = |root: &str, own: &str| -> Vec<String> {
-            Path::new(own).ancestors().map(|path| format!("{root}{}", path.display())).collect()
+        let limited = |root: &str, own: &str, quota_of: fn(&Self, &str) -> Option<(u64, u64)>| -> Vec<Cgroup> {
+            let folders = Path::new(own).ancestors().map(|path| format!("{root}{}", path.display()));
+            let cgroup = |folder: String| {
+                let quota_and_period_us = Some(quota_of(self, &folder)?);
+                Some(Cgroup { counts_file: format!("{folder}/cpu.stat"), quota_and_period_us })
+            };
+            folders.filter_map(cgroup).collect()
         };
-        match (of_controller("cpu"), of_controller("")) {
-            (Some(own), _) => folders(VERSION_1, own).iter().filter_map(|folder| self.version_1(folder)).collect(),
+        LimitedCgroups(match (of_controller("cpu"), of_controller("")) {
+            (Some(own), _) => limited(VERSION_1, own, Self::version_1),
             (None, Some(own)) => {
-                let seen = folders(VERSION_2, own).into_iter().filter_map(|folder| self.version_2(&folder));
-                seen.chain(self.above_the_root()).collect()
+                limited(VERSION_2, own, Self::version_2).into_iter().chain(self.above_the_root()).collect()
             }
             (None, None) => Vec::new(),
-        }
-    }
-
-    fn version_1(&self, folder: &str) -> Option<CpuQuota> {
-        let microseconds = |file: &str| self.read(&format!("{folder}/{file}"))?.trim().parse().ok();
-        let (quota_us, period_us) = (microseconds("cpu.cfs_quota_us")?, microseconds("cpu.cfs_period_us")?);
-        let counts = self.read(&format!("{folder}/cpu.stat"))?;
-        Some(CpuQuota {
-            quota_and_period_us: Some((quota_us, period_us)),
-            throttled_periods: count(&counts, "nr_throttled"),
-            throttled_us: count(&counts, "throttled_time")? / 1000,
         })
     }
 
-    fn version_2(&self, folder: &str) -> Option<CpuQuota> {
+    fn version_1(&self, folder: &str) -> Option<(u64, u64)> {
+        let microseconds = |file: &str| self.read(&format!("{folder}/{file}"))?.trim().parse().ok();
+        Some((microseconds("cpu.cfs_quota_us")?, microseconds("cpu.cfs_period_us")?))
+    }
+
+    fn version_2(&self, folder: &str) -> Option<(u64, u64)> {
         let limit = self.read(&format!("{folder}/cpu.max"))?;
         let (quota, period) = limit.trim().split_once(' ')?;
-        let quota_and_period_us = Some((quota.parse().ok()?, period.parse().ok()?));
-        let counts = self.read(&format!("{folder}/cpu.stat"))?;
-        let throttled_us = count(&counts, "throttled_usec")?;
-        Some(CpuQuota { quota_and_period_us, throttled_periods: count(&counts, "nr_throttled"), throttled_us })
+        Some((quota.parse().ok()?, period.parse().ok()?))
     }
 
     /// A container does not see its pod's quota. Newer kernels count the time for which any quota stopped it.
-    fn above_the_root(&self) -> Option<CpuQuota> {
-        let counts = self.read(&format!("{VERSION_2}/cpu.stat.local"))?;
-        let throttled_us = count(&counts, "throttled_usec").filter(|us| *us > 0)?;
-        Some(CpuQuota { throttled_us, ..CpuQuota::default() })
+    fn above_the_root(&self) -> Option<Cgroup> {
+        // The node's own root has no such file, and nothing above it.
+        self.read(&format!("{VERSION_2}/cpu.max"))?;
+        let counts_file = format!("{VERSION_2}/cpu.stat.local");
+        self.read(&counts_file).map(|_| Cgroup { counts_file, quota_and_period_us: None })
+    }
+
+    pub(super) fn cpu_quotas(&self, cgroups: &LimitedCgroups) -> Vec<CpuQuota> {
+        let quota = |&Cgroup { ref counts_file, quota_and_period_us }: &Cgroup| {
+            let counts = self.read(counts_file)?;
+            let in_version_1 = || count(&counts, "throttled_time").map(|ns| ns / 1000);
+            let throttled_us = count(&counts, "throttled_usec").or_else(in_version_1)?;
+            let quota =
+                CpuQuota { quota_and_period_us, throttled_periods: count(&counts, "nr_throttled"), throttled_us };
+            (quota_and_period_us.is_some() || throttled_us > 0).then_some(quota)
+        };
+        cgroups.0.iter().filter_map(quota).collect()
     }
 }
 
@@ -75,7 +94,8 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        Source { root: root.path().into(), pid: None }.cpu_quotas()
+        let source = Source { root: root.path().into(), pid: None };
+        source.cpu_quotas(&source.limited_cgroups())
     }
 
     const HALF_A_CORE: CpuQuota =

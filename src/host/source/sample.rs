@@ -1,43 +1,40 @@
 //! Taking a sample of one mount. It runs around every step and once a second, so it reads no more than it must.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use nix::time::{ClockId, clock_gettime};
 
-use super::{KERNEL_READ_BYTES, Source, lines_where, sockets};
+use super::{KERNEL_READ_BYTES, LimitedCgroups, Source, lines_where, sockets};
 use crate::host::escapes::escape_invalid;
 use crate::host::link::{RECEIVED_FILE, SENT_FILE};
 use crate::host::mountstats::{self, Header};
 use crate::host::switches::Switches;
 use crate::host::transports::{CLOSED, INFO_FILE, STATE_FILE};
-use crate::host::{LiveTransport, Mount, live_transports, mountinfo, paths};
-use crate::run::{LinkFaults, Sample};
+use crate::host::{LiveTransport, Mount, Xprt, live_transports, mountinfo, paths};
+use crate::run::{CpuQuota, LinkFaults, Sample};
 
 impl Source {
     /// The counters now, without `threads`. Never touches a mount. `mountstats` is empty once the mount is gone.
     pub fn sample(&self, mount: Option<&Mount>) -> Sample {
-        let entry = mount.and_then(|mount| self.entry_of(mount));
-        let (mountstats, monotonic_us) = entry.unwrap_or_else(|| (String::new(), monotonic_us()));
+        let (mountstats, monotonic_us) = self.entry_now(mount);
         self.sample_around(mount, mountstats, monotonic_us)
     }
 
-    /// As [`Self::sample`], with an entry that was read at `monotonic_us`, so that one reading serves many mounts.
+    /// As [`Self::sample`], with an entry that was read at `monotonic_us`.
     pub fn sample_around(&self, mount: Option<&Mount>, mountstats: String, monotonic_us: u64) -> Sample {
-        let at = Timestamp::now();
-        let cpu = lines_where(&self.read("/proc/stat").unwrap_or_default(), |line| line.starts_with("cpu"));
-        let mut sample = Sample { at, monotonic_us, mountstats, cpu, quotas: self.cpu_quotas(), ..Sample::default() };
-        if let Some(mount) = mount.and_then(|mount| with_present_ports(mount, &sample.mountstats)) {
-            sample.files = self.transport_and_link_files(&mount);
-            sample.link_faults =
-                mount.link.as_ref().and_then(|link| self.link_faults(link.lies_on.as_ref().unwrap_or(&link.name)));
-            if self.is_live() {
-                sample.sockets = sockets::of_mount(&mount, &live_transports(&sample));
-            }
-        }
-        sample
+        let cgroups = self.limited_cgroups();
+        let mut moment = Moment::new(self, &cgroups);
+        let sample = moment.sample_around(mount, mountstats, monotonic_us);
+        Sample { link_faults: mount.and_then(|mount| moment.link_faults(mount)), ..sample }
+    }
+
+    /// The mount's entry, which is empty once it is gone, and the time of the reading.
+    pub fn entry_now(&self, mount: Option<&Mount>) -> (String, u64) {
+        mount.and_then(|mount| self.entry_of(mount)).unwrap_or_else(|| (String::new(), monotonic_us()))
     }
 
     /// The mount's entry, and the moment at which the kernel wrote it.
@@ -82,51 +79,97 @@ impl Source {
         let stack = mountinfo::nfs_lines(&table).filter(|line| line.mount_point() == mount_point);
         stack.enumerate().filter(|(_, line)| line.device == device).map(|(place, _)| place).last()
     }
+}
 
-    fn transport_and_link_files(&self, mount: &Mount) -> BTreeMap<String, String> {
-        let late = if mount.live.is_empty() { self.transports_opened_since(mount) } else { Vec::new() };
-        let mut files = BTreeMap::new();
-        for transport in mount.live.iter().chain(&late) {
-            let info = format!("{}/{INFO_FILE}", transport.path);
-            self.copy(&mut files, info.clone());
-            // The state only tells whether a closed connection is being made again.
-            if files.get(&info).is_none_or(|text| text.trim().is_empty() || text.starts_with(CLOSED)) {
-                self.copy(&mut files, format!("{}/{STATE_FILE}", transport.path));
-            }
-        }
-        if let Some(link) = &mount.link {
-            for counter in [RECEIVED_FILE, SENT_FILE] {
-                self.copy(&mut files, format!("{}/{counter}", paths::interface(&link.name)));
-            }
-        }
-        files
+/// The node at one moment. What the samples of several mounts share is read once, when the first needs it.
+pub struct Moment<'a> {
+    source: &'a Source,
+    cgroups: &'a LimitedCgroups,
+    cpu: Option<(String, Vec<CpuQuota>)>,
+    files: HashMap<String, Option<String>>,
+    switches: Option<Switches>,
+    established: sockets::Established,
+}
+
+impl<'a> Moment<'a> {
+    pub fn new(source: &'a Source, cgroups: &'a LimitedCgroups) -> Self {
+        Self { source, cgroups, cpu: None, files: HashMap::new(), switches: None, established: Default::default() }
     }
 
-    fn link_faults(&self, interface: &str) -> Option<LinkFaults> {
-        let folder = paths::interface(interface);
-        let count = |name: &&str| self.read(&format!("{folder}/statistics/{name}"))?.trim().parse::<u64>().ok();
-        let sum = |names: &[&str]| names.iter().filter_map(count).reduce(u64::saturating_add);
+    /// A sample with an entry that was read at `monotonic_us`, and without `link_faults`.
+    pub fn sample_around(&mut self, mount: Option<&Mount>, mountstats: String, monotonic_us: u64) -> Sample {
+        let (at, source) = (Timestamp::now(), self.source);
+        let (cpu, quotas) = self.cpu.get_or_insert_with(|| {
+            let cpu = lines_where(&source.read("/proc/stat").unwrap_or_default(), |line| line.starts_with("cpu"));
+            (cpu, source.cpu_quotas(self.cgroups))
+        });
+        let (cpu, quotas) = (cpu.clone(), quotas.clone());
+        let mut sample = Sample { at, monotonic_us, mountstats, cpu, quotas, ..Sample::default() };
+        if let Some(mount) = mount.and_then(|mount| with_present_ports(mount, &sample.mountstats)) {
+            sample.files = self.transport_and_link_files(&mount);
+            if source.is_live() {
+                sample.sockets = sockets::of_mount(&mount, &live_transports(&sample), &mut self.established);
+            }
+        }
+        sample
+    }
+
+    pub fn link_faults(&mut self, mount: &Mount) -> Option<LinkFaults> {
+        let link = mount.link.as_ref()?;
+        let folder = paths::interface(link.lies_on.as_ref().unwrap_or(&link.name));
+        let mut count = |name: &str| self.read(&format!("{folder}/statistics/{name}"))?.trim().parse::<u64>().ok();
+        let mut sum = |names: &[&str]| names.iter().filter_map(|name| count(name)).reduce(u64::saturating_add);
         // The second is a packet for which the card had no buffer, which /proc/net/dev also counts as dropped.
         let drops = sum(&["rx_dropped", "rx_missed_errors", "tx_dropped"])?;
         Some(LinkFaults { drops, errors: sum(&["rx_errors", "tx_errors"])? })
     }
 
-    /// An idle mount's connections are closed, and on 6.1 cannot be recognised until load opens them.
-    fn transports_opened_since(&self, mount: &Mount) -> Vec<LiveTransport> {
-        let mut files = BTreeMap::new();
-        if mount.stats.xprts.iter().any(|xprt| xprt.port != 0) {
-            self.copy_transports(&mut files);
+    fn read(&mut self, path: &str) -> Option<&String> {
+        self.files.entry(path.into()).or_insert_with(|| self.source.read(path)).as_ref()
+    }
+
+    fn transport_and_link_files(&mut self, mount: &Mount) -> BTreeMap<String, String> {
+        let late = if mount.live.is_empty() { self.transports_opened_since(mount) } else { Vec::new() };
+        let mut paths = Vec::new();
+        for transport in mount.live.iter().chain(&late) {
+            let info = format!("{}/{INFO_FILE}", transport.path);
+            // The state only tells whether a closed connection is being made again.
+            if self.read(&info).is_none_or(|text| text.trim().is_empty() || text.starts_with(CLOSED)) {
+                paths.push(format!("{}/{STATE_FILE}", transport.path));
+            }
+            paths.push(info);
         }
-        let switches = Switches::parse(&files);
+        if let Some(link) = &mount.link {
+            paths.extend(
+                [RECEIVED_FILE, SENT_FILE].map(|counter| format!("{}/{counter}", paths::interface(&link.name))),
+            );
+        }
+        paths.into_iter().filter_map(|path| self.read(&path).cloned().map(|text| (path, text))).collect()
+    }
+
+    /// An idle mount's connections are closed, and on 6.1 cannot be recognised until load opens them.
+    fn transports_opened_since(&mut self, mount: &Mount) -> Vec<LiveTransport> {
+        if mount.stats.xprts.iter().all(|xprt| xprt.port == 0) {
+            return Vec::new();
+        }
+        let switches = self.switches.get_or_insert_with(|| {
+            let mut files = BTreeMap::new();
+            self.source.copy_transports(&mut files);
+            Switches::parse(&files)
+        });
         switches.by_source_port(mount).map(|name| switches.transports(name).to_vec()).unwrap_or_default()
     }
 }
 
-/// The mount with the `xprt:` lines of `entry`, since a reconnect may change a source port.
-fn with_present_ports(mount: &Mount, entry: &str) -> Option<Mount> {
-    let xprts = mountstats::parse(entry).pop()?.xprts;
-    let mut mount = mount.clone();
-    mount.stats.xprts = xprts;
+/// The mount with the source ports of `entry`, since a reconnect may change them.
+fn with_present_ports<'a>(mount: &'a Mount, entry: &str) -> Option<Cow<'a, Mount>> {
+    // Most of an entry is its table of calls, which comes after the connections.
+    let head = entry.split_inclusive("per-op statistics\n").next()?;
+    let xprts = mountstats::parse(head).pop()?.xprts;
+    let (mut mount, port) = (Cow::Borrowed(mount), |xprt: &Xprt| xprt.port);
+    if xprts.iter().map(port).ne(mount.stats.xprts.iter().map(port)) {
+        mount.to_mut().stats.xprts = xprts;
+    }
     Some(mount)
 }
 

@@ -1,5 +1,6 @@
 //! The TCP state of a mount's connections, from sock_diag. It needs no privilege, and is left out where it is refused.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage, NetlinkPayload};
@@ -15,8 +16,12 @@ use crate::run::Socket;
 /// The most that the kernel puts in one datagram of a dump.
 const DATAGRAM_BYTES: usize = 32 * 1024;
 
+/// The kernel's answers so far, by address family and port. For each it goes through its whole table of connections.
+#[derive(Default)]
+pub struct Established(HashMap<(bool, Option<u16>), Vec<InetResponse>>);
+
 /// The mount's own connections, or none where they cannot be told from those of another.
-pub fn of_mount(mount: &Mount, live: &[LiveTransport]) -> Vec<Socket> {
+pub fn of_mount(mount: &Mount, live: &[LiveTransport], known: &mut Established) -> Vec<Socket> {
     let over_tcp = mount.stats.is_over(Transport::Tcp) && !mount.in_other_network;
     let Some(server) = mount.stats.server_address().filter(|_| over_tcp) else { return Vec::new() };
     let from_xprts = mount.stats.xprts.iter().filter_map(|xprt| u16::try_from(xprt.port).ok());
@@ -27,7 +32,8 @@ pub fn of_mount(mount: &Mount, live: &[LiveTransport]) -> Vec<Socket> {
         let id = &response.header.socket_id;
         (trunked || id.destination_address == server) && (ports.is_empty() || ports.contains(&id.source_port))
     };
-    let established = established(server, mount.server_port).unwrap_or_default();
+    let ask = || established(server, mount.server_port).unwrap_or_default();
+    let established = known.0.entry((server.is_ipv4(), mount.server_port)).or_insert_with(ask);
     let mut sockets: Vec<Socket> = established.iter().filter(is_ours).map(socket).collect();
     if ports.is_empty() && (mount.server_port.is_none() || sockets.len() != mount.stats.xprts.len()) {
         return Vec::new();

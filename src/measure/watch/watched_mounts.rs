@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::locate::{Place, choices};
 use super::own_writes::{Held, OwnWrites};
 use crate::diagnosis::job::LiveStatus;
-use crate::host::{self, Host, Mount, Source, mountstats};
+use crate::host::{self, Host, LimitedCgroups, Moment, Mount, Source};
 use crate::observe::{Recorder, is_notable_beside, unanswered_sends};
 use crate::run::{BaselineFigures, HostSnapshot, Sample, Target};
 
@@ -19,11 +19,15 @@ use crate::run::{BaselineFigures, HostSnapshot, Sample, Target};
 const MOST_RECORDED: usize = 8;
 /// Bounds the cost of a sample, and the number of series, where every busy mount is wanted.
 const MOST_EXPORTED: usize = 256;
+/// The cgroups and the link's faults take a dozen files to read. Those seldom change, and these count only in total.
+const SAMPLES_PER_FULL_READING: u64 = 60;
 
 pub struct WatchedMounts {
     pub own_writes: OwnWrites,
     source: Source,
     view: Rc<View>,
+    cgroups: LimitedCgroups,
+    samples: u64,
     mounts: Vec<Watched>,
     most_mounts: usize,
     /// Where no mount was named: mountstats at the start, and at the last sample.
@@ -74,15 +78,21 @@ impl WatchedMounts {
                 (first_places(&view.host, most_mounts / 2), Some((Rc::clone(&table), table)))
             }
         };
+        let cgroups = source.limited_cgroups();
         let begin = |place: Place| {
-            let mount = view.mount_at(&place);
-            let first = mount.map_or_else(|| source.sample(None), |mount| source.sample(Some(mount)));
+            let first = source.sample(view.mount_at(&place));
             Watched::new(place, &view, first)
         };
-        Ok(Self { mounts: places.into_iter().map(begin).collect(), most_mounts, own_writes, source, view, tables })
+        let mounts = places.into_iter().map(begin).collect();
+        Ok(Self { mounts, most_mounts, own_writes, source, view, cgroups, samples: 0, tables })
     }
 
-    pub fn sample(&mut self, gpu_busy_share: Option<f64>) {
+    pub fn sample(&mut self, gpu_busy_share: Option<f64>, may_be_last: bool) {
+        self.samples += 1;
+        let is_due = self.samples.is_multiple_of(SAMPLES_PER_FULL_READING);
+        if is_due {
+            self.cgroups = self.source.limited_cgroups();
+        }
         let own_writes = self.own_writes.clone();
         let mut own = own_writes.hold();
         let table = self.tables.is_some().then(|| Rc::new(Table::read(&self.source, &mut own)));
@@ -90,8 +100,12 @@ impl WatchedMounts {
             self.admit_those_with_work(&first, &last, table);
             self.tables = Some((first, Rc::clone(table)));
         }
+        let mut moment = Moment::new(&self.source, &self.cgroups);
         for watched in &mut self.mounts {
-            watched.sample(&self.source, table.as_deref(), &mut own, gpu_busy_share);
+            let sample = watched.take_sample(&self.source, &mut moment, table.as_deref(), &mut own);
+            let known = watched.recorder.latest().sample.link_faults.filter(|_| !is_due && !may_be_last);
+            let link_faults = known.or_else(|| moment.link_faults(watched.mount.as_ref()?));
+            watched.record(&self.source, Sample { link_faults, ..sample }, gpu_busy_share);
         }
         if self.mounts.len() > MOST_RECORDED {
             self.mounts.sort_by_cached_key(|watched| Reverse(watched.recorder.weight()));
@@ -192,25 +206,26 @@ impl Watched {
         }
     }
 
-    fn sample(&mut self, source: &Source, table: Option<&Table>, own: &mut Held, gpu_busy_share: Option<f64>) {
-        let take = |mount: Option<&Mount>, own: &mut Held| match table.zip(mount) {
+    fn take_sample(&mut self, source: &Source, moment: &mut Moment, table: Option<&Table>, own: &mut Held) -> Sample {
+        let entry_of = |mount: Option<&Mount>, own: &mut Held| match table.zip(mount) {
             Some((table, mount)) => {
-                let entry = table.entries.get(&mount.stats.mount_point).cloned().unwrap_or_default();
-                source.sample_around(Some(mount), entry, table.monotonic_us)
+                (table.entries.get(&mount.stats.mount_point).cloned().unwrap_or_default(), table.monotonic_us)
             }
             None => {
-                let sample = source.sample(mount);
-                let mount_point = mount.map_or("", |mount| &mount.stats.mount_point);
-                Sample { mountstats: own.take_out(mount_point, sample.mountstats), ..sample }
+                let (entry, monotonic_us) = source.entry_now(mount);
+                (own.take_out(mount.map_or("", |mount| &mount.stats.mount_point), entry), monotonic_us)
             }
         };
-        let mut sample = take(self.mount.as_ref(), own);
-        let mut has_come_back =
-            || Table::read(source, own).entries.keys().any(|mount_point| self.place.is_in(mount_point));
-        if sample.mountstats.is_empty() && table.is_none() && has_come_back() {
+        let (mut entry, mut monotonic_us) = entry_of(self.mount.as_ref(), own);
+        let has_come_back = || source.nfs_entries().iter().any(|(mount_point, _)| self.place.is_in(mount_point));
+        if entry.is_empty() && table.is_none() && has_come_back() {
             self.adopt(&View::of(source));
-            sample = take(self.mount.as_ref(), own);
+            (entry, monotonic_us) = entry_of(self.mount.as_ref(), own);
         }
+        moment.sample_around(self.mount.as_ref(), entry, monotonic_us)
+    }
+
+    fn record(&mut self, source: &Source, sample: Sample, gpu_busy_share: Option<f64>) {
         let (age, had_work) = (self.age_seconds(), self.recorder.latest().tally.requests > 0);
         let (active_us, now_us) = (self.recorder.latest().tally.active_us, sample.monotonic_us);
         self.recorder.push(sample, gpu_busy_share);
@@ -251,12 +266,13 @@ impl Watched {
 
 impl Table {
     fn read(source: &Source, own: &mut Held) -> Self {
-        let text = source.mountstats().unwrap_or_default();
+        let entries = source.nfs_entries();
         let (at, monotonic_us) = (Timestamp::now(), host::monotonic_us());
-        let entries = mountstats::entries(&text)
-            .map(|(header, entry)| (header.mount_point.clone(), own.take_out(&header.mount_point, entry.into())))
-            .collect();
-        Self { at, monotonic_us, entries }
+        let less_own = |(mount_point, entry): (String, String)| {
+            let entry = own.take_out(&mount_point, entry);
+            (mount_point, entry)
+        };
+        Self { at, monotonic_us, entries: entries.into_iter().map(less_own).collect() }
     }
 
     fn sample_of(&self, mount_point: &str) -> Sample {
@@ -313,7 +329,7 @@ mod tests {
                 (0..10).chain([100, 200].map(|first| first + round / 5)).map(entry).collect::<String>(),
             )
             .unwrap();
-            watched.sample(None);
+            watched.sample(None, false);
         }
         let has = |name: u64| watched.all().iter().any(|each| each.place.is_in(&format!("/{name}")));
         assert!(watched.all().len() == 16 && (0..10).chain([119, 219]).all(has));

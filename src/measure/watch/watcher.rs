@@ -96,10 +96,9 @@ impl Watcher {
         // A last interval of next to nothing would hold only noise.
         let slack = self.order.interval / 4;
         let due = self.deadline.filter(|deadline| *deadline <= self.next_sample + slack).unwrap_or(self.next_sample);
-        self.sample_after(due.saturating_duration_since(Instant::now()));
+        let is_over = self.sample_after(due.saturating_duration_since(Instant::now()));
         self.next_sample = (self.next_sample + self.order.interval).max(Instant::now() + slack);
-        let is_over = self.job.as_ref().map_or(self.halt.is_some(), |job| job.ended.is_some());
-        if is_over || self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        if is_over {
             self.end();
         }
         true
@@ -114,13 +113,16 @@ impl Watcher {
         (self.gpus, self.has_ended) = (None, true);
     }
 
-    /// The end of the command, or a signal to nfstune, cuts the wait short.
-    fn sample_after(&mut self, time: Duration) {
+    /// The end of the command, or a signal to nfstune, cuts the wait short. Returns whether the watch should end.
+    fn sample_after(&mut self, time: Duration) -> bool {
         match self.job.as_mut().filter(|job| job.ended.is_none()) {
             Some(job) => job.wait(time),
             None => self.halt = self.signals.sleep(time).err(),
         }
-        self.mounts.sample(self.gpus.as_ref().and_then(Gpus::busy_share));
+        let has_ended = self.job.as_ref().map_or(self.halt.is_some(), |job| job.ended.is_some());
+        let is_over = has_ended || self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        self.mounts.sample(self.gpus.as_ref().and_then(Gpus::busy_share), is_over);
+        is_over
     }
 
     fn halt(&self) -> Option<&Halt> {
