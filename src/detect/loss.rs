@@ -1,9 +1,9 @@
 //! Lost packets, what they cost, and a server whose TCP window only makes it look so.
 
 use super::thresholds::{
-    DISORDER_SHARE, FEWEST_SEGMENTS, HELD_BY_LOSS, NEEDLESS_RESENDS, PUSH_BACK_SHARE, RESENT_SHARE,
+    DISORDER_SHARE, FEWEST_SEGMENTS, HELD_BY_LOSS, NEEDLESS_RESENDS, PUSH_BACK_SHARE, RESENT_SHARE, TIMED_OUT_SHARE,
 };
-use crate::observe::{Interval, TcpActivity};
+use crate::observe::{Connection, Interval, TcpActivity};
 use crate::run::Operation;
 use crate::statistics::{largest, ratio};
 
@@ -71,6 +71,34 @@ fn pace(loss: Loss, tcp: &TcpActivity, interval: &Interval) -> f64 {
     ratio(segments * seconds_each, interval.seconds * connections).unwrap_or(0.0)
 }
 
+/// Requests that TCP sent again only when its timer ran out.
+#[derive(Clone, Copy, Debug)]
+pub struct TimeOuts {
+    pub count: f64,
+    pub segment_share: f64,
+    /// Of the time in requests, at least.
+    pub time_share: f64,
+}
+
+/// With one small request out, no later segment shows a loss, so TCP waits for its timer (`tcp_schedule_loss_probe`).
+///
+/// A lost reply draws such a resend too, which the server reports as a duplicate. A slow server draws none, since it
+/// acknowledges the request in the meantime.
+pub fn time_outs(interval: &Interval) -> Option<TimeOuts> {
+    let (tcp, all) = (interval.tcp()?, interval.all());
+    let has_one_out = |each: &Connection| each.others_at_send().is_none_or(|others| others < 0.5);
+    let are_single_segments = tcp.segments_out - tcp.retransmits <= 1.25 * interval.total(|_| true).ops as f64;
+    let (count, segment_share) = (tcp.retransmits, ratio(tcp.retransmits, tcp.segments_out)?);
+    let time_share = ratio(count * TIMEOUT_SECONDS, all.rtt_ms as f64 / 1000.0)?;
+    // If most requests draw one, the server only delays its acknowledgements. If the time cannot hold them, they were probes.
+    let is_loss = count >= FEWEST_SEGMENTS && segment_share < 0.25 && TIMED_OUT_SHARE.contains(&time_share);
+    (is_loss && are_single_segments && interval.connections.iter().all(has_one_out)).then_some(TimeOuts {
+        count,
+        segment_share,
+        time_share,
+    })
+}
+
 /// The share of the time for which the server's TCP window held requests back, on the worst connection.
 pub fn push_back(interval: &Interval) -> Option<f64> {
     let seconds = largest(interval.sockets.iter().map(|socket| socket.window_limited_seconds))?;
@@ -80,6 +108,7 @@ pub fn push_back(interval: &Interval) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::{OpCounters, Xprt};
 
     /// Ten seconds of one connection with this many segments a second each way, and shares of them.
     fn second(segments: f64, rtt_ms: f64, [out_of_order, resent, duplicates]: [f64; 3]) -> Interval {
@@ -113,6 +142,21 @@ mod tests {
     #[test]
     fn probes_of_a_slow_server_that_reports_no_duplicates_cost_nothing() {
         assert_eq!(costly(&second(300.0, 0.1, [0.0, 0.02, 0.0]), Operation::Read), None);
+    }
+
+    #[test]
+    fn time_outs_count_only_with_one_request_out_and_where_they_take_much_of_the_time() {
+        let found = |rtt_ms: u64, resent: f64, out: u64| {
+            let mut interval = second(100.0, 0.1, [0.0, resent, resent]);
+            let reads = OpCounters { ops: 1000, rtt_ms: 1000 * rtt_ms, ..OpCounters::default() };
+            let moved = Xprt { sends: 1000, outstanding_sum: 1000 * out, ..Xprt::default() };
+            interval.calls.insert("READ".into(), reads);
+            interval.connections.push(Connection { moved, ..Connection::default() });
+            time_outs(&interval).is_some()
+        };
+        assert!(found(10, 0.02, 1));
+        // Probes at depth, a loss that costs little, and a server that acknowledges late.
+        assert_eq!([found(10, 0.02, 2), found(50, 0.02, 1), found(400, 0.9, 1)], [false; 3]);
     }
 
     #[test]

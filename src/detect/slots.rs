@@ -165,7 +165,8 @@ fn fills(held: f64, ceiling: u32) -> bool {
 }
 
 fn agrees(flow: &Flow, held: f64, ceiling: u32) -> bool {
-    (flow.on_wire * (1.0 - CEILING_AGREEMENT)..=held * (1.0 + CEILING_AGREEMENT)).contains(&f64::from(ceiling))
+    let most = (held * (1.0 + CEILING_AGREEMENT)).max(held.round());
+    (flow.on_wire * (1.0 - CEILING_AGREEMENT)..=most).contains(&f64::from(ceiling))
 }
 
 /// The slot table of a kernel that does not show its transports.

@@ -1,7 +1,8 @@
 //! A server that is slow to put changes on stable storage: calls that change data are slow, and other calls are quick.
 
-use super::thresholds::{FEW_IN_FLIGHT, FEWEST_TO_COMPARE, SLOW_CHANGES, SLOWEST_PATH_BYTES_PER_MS};
+use super::thresholds::{FEW_IN_FLIGHT, FEWEST_TO_COMPARE, SLOW_CHANGES, SLOW_COMMIT, SLOWEST_PATH_BYTES_PER_MS};
 use crate::observe::{Flow, Interval, mean_ms};
+use crate::run::Operation;
 
 /// The server answers these only once the change is on stable storage.
 const CHANGES: [&str; 9] = ["SETATTR", "CREATE", "MKDIR", "SYMLINK", "MKNOD", "REMOVE", "RMDIR", "RENAME", "LINK"];
@@ -34,5 +35,12 @@ pub fn slow<'a>(interval: &'a Interval, whole: &Interval) -> Option<SlowStorage<
     let is_slow = SLOW_CHANGES.iter().any(|(least_ms, times)| waited_ms >= least_ms.max(times * quick_ms));
     let takes_most_time = changes.rtt_ms >= all.execute_ms / 2 && row.rtt_ms >= changes.rtt_ms / 5;
     let has_enough = row.ops.min(questions.ops) >= FEWEST_TO_COMPARE;
-    (is_slow && takes_most_time && has_enough && depth <= FEW_IN_FLIGHT).then_some(SlowStorage { call, ms, quick_ms })
+    // A server that is as slow to read is slow for all data.
+    let reads = Some(interval.of(Operation::Read)).filter(|reads| reads.ops >= FEWEST_TO_COMPARE);
+    let reads_are_slow = reads.and_then(|reads| mean_ms(reads.rtt_ms, &reads)) > Some(ms / SLOW_COMMIT);
+    (is_slow && takes_most_time && has_enough && !reads_are_slow && depth <= FEW_IN_FLIGHT).then_some(SlowStorage {
+        call,
+        ms,
+        quick_ms,
+    })
 }

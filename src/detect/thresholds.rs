@@ -28,6 +28,8 @@ pub const NEEDLESS_RESENDS: f64 = 0.02;
 pub const DISORDER_SHARE: f64 = 0.02;
 /// What a connection that loss holds back carries, over what TCP's equation gives. Linux beats it on a short path.
 pub const HELD_BY_LOSS: RangeInclusive<f64> = 0.3..=30.0;
+/// The share of the time in requests that TCP's time-outs take, where they hold a job up.
+pub const TIMED_OUT_SHARE: RangeInclusive<f64> = 0.25..=1.0;
 /// A server that closes its TCP window for this share of the time is pushing back, which also draws resends.
 pub const PUSH_BACK_SHARE: f64 = 0.1;
 
@@ -173,6 +175,8 @@ pub const WASTED_WINDOWS: u64 = 4;
 pub const FOREIGN_SHARE: f64 = 0.05;
 /// With more than this share, other mounts explain a queue.
 pub const CROWDED_SHARE: f64 = 0.2;
+/// With more than this share, the server's load is theirs.
+pub const MOSTLY_FOREIGN: f64 = 0.5;
 /// Starting any program, or a passing `df`, makes a few calls.
 pub const FEWEST_CALLS: u64 = 10;
 /// A monitor makes up to this many calls, and this many more a second, in no more than this share of the time.

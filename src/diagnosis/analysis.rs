@@ -23,7 +23,7 @@ pub struct Analysis {
     pub diagnosis: Diagnosis,
     pub trials: Option<TrialsAnalysis>,
     pub job: Option<JobAnalysis>,
-    /// Of a sweep or a watched job, in time order.
+    /// Of a sweep and its trials, or of a watched job, in time order.
     pub pauses: Vec<Pause>,
     /// `None` where the path is not NFS.
     pub network: Option<NetworkEvidence>,
@@ -44,9 +44,11 @@ pub fn analyse(run: &Run) -> Analysis {
     let lead = lead_of(&ladders);
 
     let mut for_lead = lead.map(|index| sweep::with_storage(diagnose(&cases[index], None), &ladders[index], &ladders));
+    let mut tried = Vec::new();
     let trials = run.trials.as_ref().map(|trials| match (&mount, lead.zip(for_lead.as_mut())) {
         (Some(mount), Some((index, diagnosis))) => {
             let log = TrialLog::new(mount, &host.settings, &ladders[index]);
+            tried.extend(trials.visits.iter().map(|visit| log.ladder_of(visit)));
             TrialsAnalysis::of(trials, log, mount, diagnosis)
         }
         _ => TrialsAnalysis::unavailable(trials),
@@ -71,12 +73,12 @@ pub fn analyse(run: &Run) -> Analysis {
     let total: Interval = swept.chain(watched).sum();
     let network =
         mount.as_ref().map(|mount| NetworkEvidence::of(run, mount, &total, lead.map(|index| &ladders[index])));
-    let pauses = timeline.map_or_else(|| swept_pauses(run, &ladders), |timeline| timeline.pauses);
+    let pauses = timeline.map_or_else(|| swept_pauses(run, ladders.iter().chain(&tried)), |timeline| timeline.pauses);
     Analysis { host, mount, series, lead, diagnosis, trials, job, pauses, network }
 }
 
-fn swept_pauses(run: &Run, ladders: &[Ladder]) -> Vec<Pause> {
-    let found = ladders.iter().flat_map(|ladder| ladder.visits.iter().flat_map(|visit| ladder.pauses_in(visit)));
+fn swept_pauses<'a>(run: &Run, ladders: impl Iterator<Item = &'a Ladder>) -> Vec<Pause> {
+    let found = ladders.flat_map(|ladder| ladder.visits.iter().flat_map(|visit| ladder.pauses_in(visit)));
     let timed =
         |pause: Pause| Pause { start_seconds: pause.start.duration_since(run.started_at).as_secs_f64(), ..pause };
     let mut pauses: Vec<Pause> = found.map(timed).collect();

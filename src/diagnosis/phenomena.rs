@@ -84,7 +84,7 @@ pub fn slow_connection(slow: &SlowConnections, pace: &str) -> Diagnosis {
 
 pub fn stuck_connection(stuck: &StuckConnections) -> Diagnosis {
     let confidence = if stuck.unanswered > 1 { High } else { Medium };
-    Diagnosis::new(Limit::BeyondClient, confidence, format!("The job waits for a stuck connection: {stuck}."))
+    Diagnosis::new(Limit::BeyondClient, confidence, format!("The job waits for replies that do not come: {stuck}."))
         .caused_by(Cause::StuckConnection)
         .because(["The other connections went on answering, so the server is up.".into()])
         .doubting([Doubt::WhereTheConnectionFails])

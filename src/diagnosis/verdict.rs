@@ -110,7 +110,10 @@ impl Diagnosis {
     /// Whether a sweep answers what a watch left open.
     pub fn needs_a_sweep(&self) -> bool {
         let is_open = matches!(self.cause, Some(Cause::RoomUnknown | Cause::Unaccounted));
-        self.next_step.is_some() && (is_open || self.unknown.iter().any(Doubt::a_sweep_can_tell))
+        // No sweep makes the calls of a job that waits for metadata.
+        let is_of_room = self.cause == Some(Cause::RoomUnknown) || self.unknown.contains(&Doubt::RoomOnTheServer);
+        let is_sweepable = !is_of_room || self.operation != Operation::Metadata;
+        self.next_step.is_some() && is_sweepable && (is_open || self.unknown.iter().any(Doubt::a_sweep_can_tell))
     }
 
     pub fn peak_requests_per_second(&self) -> Option<f64> {

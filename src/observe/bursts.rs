@@ -2,7 +2,7 @@
 
 use super::interval::Interval;
 use super::span::Span;
-use crate::statistics::ratio;
+use crate::statistics::{alike, ratio};
 
 /// NFSv3 pauses for 5 s after a refusal.
 const LONGEST_RETRY_PAUSE_SECONDS: f64 = 6.0;
@@ -55,16 +55,25 @@ fn working_seconds(spans: &[Span], index: usize, work: &Interval, available: f64
     let all = work.all();
     let least = (all.rtt_ms as f64 / at_send).max(all.execute_ms as f64 / all.ops as f64) / 1000.0;
     let least = Some(least).filter(|least| *least >= 0.01)?;
-    let pace = |index: Option<usize>| {
-        let span = spans.get(index?)?;
-        ratio(span.work()?.all().ops as f64, span.active_seconds)
-    };
     let own_pace = all.ops as f64 / available;
-    let beside =
-        [pace(index.checked_sub(1)), pace(Some(index + 1))].map(|pace| pace.filter(|pace| *pace > own_pace / 4.0));
+    let busy = |index: Option<usize>| {
+        let span = spans.get(index?)?;
+        let pace = ratio(span.work()?.all().ops as f64, span.active_seconds)?;
+        (pace > own_pace / 4.0).then_some((span, pace))
+    };
+    let beside = [busy(index.checked_sub(1)), busy(Some(index + 1))];
     let estimate = match beside {
         [Some(_), Some(_)] if at_send < BURST_DEPTH => return None,
-        [Some(pace), None] | [None, Some(pace)] if at_send < BURST_DEPTH => least.max(all.ops as f64 / pace),
+        [Some((next, pace)), None] | [None, Some((next, pace))] => {
+            // A send sees only its own connection's requests, and too few of them where each has only one or two.
+            let is_same_load = |next: &&Interval| {
+                next.connections.len() > 1 && next.on_wire_at_send().is_some_and(|depth| alike(depth, at_send, 1.15))
+            };
+            let at_its_depth =
+                |same: &Interval| ratio(all.rtt_ms as f64 * next.active_seconds, same.all().rtt_ms as f64);
+            let least = next.work().filter(is_same_load).and_then(at_its_depth).map_or(least, |time| time.min(least));
+            if at_send < BURST_DEPTH { least.max(all.ops as f64 / pace) } else { least }
+        }
         _ => least,
     };
     let is_inside = beside.iter().all(Option::is_some);

@@ -8,6 +8,8 @@ use crate::statistics::alike;
 
 /// How far depth, round trip and request size may differ within one phase.
 const SPREAD: f64 = 1.5;
+/// A smaller share of replies for other mounts may be requests that were being finished at a sample.
+const SHARED: f64 = 0.1;
 
 #[derive(Clone, Debug)]
 pub struct Phase {
@@ -29,6 +31,13 @@ impl Phase {
 
     pub fn in_flight(&self) -> f64 {
         self.flow.in_flight()
+    }
+
+    /// The requests that the server held: those of every kind, and those of other mounts on the same connections.
+    pub fn server_load(&self) -> f64 {
+        let own = Flow::of(self.interval.all(), self.interval.seconds).on_wire;
+        let is_shared = self.interval.other_mounts_share() > Some(SHARED);
+        self.interval.on_wire_at_send().filter(|_| is_shared).map_or(own, |all| all.max(own))
     }
 
     pub fn rtt_ms(&self) -> f64 {

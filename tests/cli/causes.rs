@@ -1,5 +1,6 @@
 //! Watched jobs from the lab and the field, each with the truth that its set-up or its owner gave.
 
+use nfstune::run::{Silence, store};
 use serde_json::{Value, json};
 
 use crate::report::{report, result_of};
@@ -42,6 +43,13 @@ fn each_job_gets_its_real_cause_and_no_change_that_would_harm_it() {
         ("overfetch", "read_ahead", json!("overfetch")),
         ("overfetch-on-a-full-link", "read_ahead", json!("overfetch")),
         ("stalled-connection", "beyond_client", json!("stuck_connection")),
+        ("state-lost", "state_recovery", json!(null)),
+        ("lost-replies", "network", json!("loss")),
+        ("reads-then-mixed-full", "beyond_client", json!(null)),
+        ("full-at-1-of-2", "beyond_client", json!(null)),
+        ("beside-a-deep-mount", "inconclusive", json!("foreign_traffic")),
+        ("four-loaders", "metadata", json!(null)),
+        ("lookups-quick-full-server", "inconclusive", json!("room_unknown")),
     ];
     for (name, limit, cause) in cases {
         let result = result(name);
@@ -50,6 +58,22 @@ fn each_job_gets_its_real_cause_and_no_change_that_would_harm_it() {
         let has_paused = ["gone-before", "soft-stall", "freezes"].contains(&name);
         assert_eq!(has_finding(&result, "server-pauses"), has_paused, "{name}");
     }
+}
+
+#[test]
+fn a_short_job_on_several_connections_meets_the_client_s_own_session_limit() {
+    let diagnosis = &result("own-session-cap")["diagnosis"];
+    assert_eq!((&diagnosis["cause"], &diagnosis["ceiling"]["value"]), (&json!("client_setting"), &json!(5)));
+    assert_near(&result("own-session-cap")["job"]["load"]["on_wire"], 5.0, 0.04);
+}
+
+#[test]
+fn a_pause_during_a_trial_is_listed() {
+    let mut run = store::open(&fixture("v1/trial.json")).unwrap();
+    let step = &mut run.trials.as_mut().unwrap().visits[1].series.steps[0];
+    step.load.silences.push(Silence { start: step.before.at, microseconds: 3_000_000 });
+    let result = json_of(nfstune().args(["report", "--json", "-"]).write_stdin(store::to_json(&run).unwrap()));
+    assert_eq!((&result["pauses"][0]["seconds"], has_finding(&result, "server-pauses")), (&json!(3.0), true));
 }
 
 #[test]
@@ -107,6 +131,7 @@ fn the_screen_says_nothing_that_the_truth_contradicts() {
         ("save-direct", "/ 104 ms", "69.6 ms"),
         ("overfetch", "smaller read_ahead_kb", "larger read"),
         ("sync-with-noac", "noac, which implies sync", "in parallel"),
+        ("lookups-quick-full-server", "twice as many workers", "nfstune sweep"),
         ("shallow-load", "14.0 MB/s", "not known here"),
     ];
     for (name, said, unsaid) in cases {

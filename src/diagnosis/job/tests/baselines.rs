@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::assert_near;
-use crate::diagnosis::job::testing::{Load, Simulated, reads};
+use crate::diagnosis::job::testing::{Load, Simulated, calls, reads};
 use crate::diagnosis::job::{BaselineMismatch, JobAnalysis, OperationComparison};
 use crate::diagnosis::{Confidence, Limit, baseline_figures};
 use crate::run::{Baseline, BaselineCurve, BaselineFigures, BaselineServer, Kind, LoadPoint};
@@ -44,6 +44,16 @@ fn a_slower_server_shows_in_latency_and_throughput_at_the_same_depth() {
     let compared = beside(reads(8.0, 50.0), reads(8.0, 65.0))[0];
     assert_near(compared.latency_ratio().unwrap(), 1.3);
     assert_near(compared.throughput_ratio().unwrap(), 1.0 / 1.3);
+}
+
+#[test]
+fn a_watch_with_half_as_many_workers_tells_whether_metadata_calls_queue() {
+    for (rtt_ms, limit) in [(15.0, Limit::Metadata), (30.0, Limit::BeyondClient)] {
+        let mut mount = Simulated::new("vers=3");
+        let before = Simulated::new("vers=3").run(5, &[calls("LOOKUP", 6.0, 15.0)]).saved();
+        mount.baseline = Some(Baseline::of(before, &Default::default()));
+        assert_eq!(mount.run(5, &[calls("LOOKUP", 12.0, rtt_ms)]).analysed().diagnosis.limit, limit);
+    }
 }
 
 #[test]

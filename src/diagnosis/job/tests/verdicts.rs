@@ -154,6 +154,30 @@ fn a_job_with_a_few_requests_is_blamed_only_where_the_mount_shows_room() {
 }
 
 #[test]
+fn reads_beside_writes_are_no_lighter_load_than_as_many_reads() {
+    let (alone, mixed) = (reads(12.0, 50.0), [reads(6.2, 50.0), Load { call: "WRITE", ..reads(5.8, 50.0) }]);
+    for (first, second) in [(3, 20), (20, 3)] {
+        let found = Simulated::new("vers=3").run(first, &[alone]).run(second, &mixed).analysed().diagnosis;
+        assert_eq!((found.limit, found.confidence), (Limit::BeyondClient, Confidence::Low));
+    }
+}
+
+#[test]
+fn a_deeper_load_that_was_much_slower_and_gained_little_shows_no_room() {
+    let found = |rtt_ms| {
+        Simulated::new("vers=3").run(3, &[reads(24.0, rtt_ms)]).run(30, &[reads(6.0, 5.0)]).analysed().diagnosis.limit
+    };
+    assert_eq!([8.0, 14.0, 20.0].map(found), [Limit::Application, Limit::Inconclusive, Limit::BeyondClient]);
+}
+
+#[test]
+fn writes_that_are_no_slower_than_reads_do_not_wait_for_stable_storage() {
+    let loads = [reads(2.9, 90.0), Load { call: "WRITE", ..reads(3.1, 90.0) }, calls("GETATTR", 0.001, 0.2)];
+    assert_eq!(Simulated::new("vers=3").run(9, &loads).analysed().diagnosis.cause, Some(Cause::RoomUnknown));
+    assert_eq!(Simulated::new("vers=3").run(9, &loads[1..]).analysed().diagnosis.cause, Some(Cause::StableStorage));
+}
+
+#[test]
 fn slow_replies_and_a_long_queue_are_not_the_job_s_fault() {
     for load in [reads(1.0, 500.0), calls("GETATTR", 1.0, 500.0)] {
         assert_eq!(Simulated::new("vers=3").run(20, &[load]).analysed().diagnosis.cause, Some(Cause::SlowReplies));

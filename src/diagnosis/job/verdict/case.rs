@@ -1,7 +1,8 @@
 //! One phase, with all that helps to judge it.
 
 use crate::detect::slots::Gate;
-use crate::detect::thresholds::LOADED;
+use crate::detect::thresholds::{LOADED, UNLOADED};
+use crate::diagnosis::Limit;
 use crate::diagnosis::job::baseline::{curves_like, is_of};
 use crate::diagnosis::job::figures::JobLoad;
 use crate::diagnosis::words::requests_of;
@@ -11,8 +12,6 @@ use crate::run::{BaselineCurve, BaselineFigures, Kind, LoadPoint, Operation};
 use crate::statistics::{largest, ratio, smallest};
 use crate::units::{figure, millis, percent, rate, size, whole};
 
-pub const SWEEP_NEXT: &str =
-    "A sweep finds how many requests the mount can take. Give it to the next watch as --baseline.";
 /// A mean round trip needs this many requests.
 const FEWEST_REQUESTS: u64 = 8;
 /// A load that lasted for fewer round trips was only the start or the end of a deeper one.
@@ -44,6 +43,8 @@ pub struct Case<'a> {
 #[derive(Clone, Copy)]
 pub struct SeenLoad {
     pub point: LoadPoint,
+    /// With the other requests that the server held beside these.
+    pub server_load: f64,
     pub in_baseline: bool,
     /// Whether it lasted for several round trips.
     pub is_held: bool,
@@ -82,20 +83,23 @@ impl<'a> Case<'a> {
             // Only the connections' counters tell a light load from a deep one that filled a part of an interval.
             let is_held =
                 other.requests() as f64 >= FEWEST_ROUNDS * other.flow.on_wire && !other.interval.connections.is_empty();
-            SeenLoad { point: other.point(), in_baseline: false, is_held }
+            SeenLoad { point: other.point(), server_load: other.server_load(), in_baseline: false, is_held }
         });
         let baseline = context.baseline.filter(|baseline| is_of(baseline, context.mount) != Some(false));
         let curves = || baseline.into_iter().flat_map(|baseline| curves_like(baseline, phase));
-        let earlier = curves().flat_map(|curve| &curve.points);
-        let loads: Vec<SeenLoad> =
-            own.chain(earlier.map(|point| SeenLoad { point: *point, in_baseline: true, is_held: true })).collect();
+        let earlier =
+            |&point: &LoadPoint| SeenLoad { point, server_load: point.on_wire, in_baseline: true, is_held: true };
+        let loads: Vec<SeenLoad> = own.chain(curves().flat_map(|curve| &curve.points).map(earlier)).collect();
 
         let (rtt_ms, opening) = (phase.rtt_ms(), Opening::of(phase, &context.timeline.spans));
-        let lighter = loads.iter().filter(|load| load.point.on_wire.max(1.0) * 1.8 <= phase.flow.on_wire);
+        let lighter = loads.iter().filter(|load| load.server_load.max(1.0) * 1.8 <= phase.server_load());
         let lighter = lighter.filter_map(|load| Some(Lighter { rtt_ms: load.rtt_ms()?, load: Some(*load) }));
         let first = opening.map(|first| Lighter { rtt_ms: rtt_ms * (first.unloaded_share + first.error), load: None });
         // The start of a load can show a queue, but not that there is none.
-        let tells = |seen: &Lighter| seen.load.is_some_and(|load| load.is_held) || rtt_ms >= LOADED * seen.rtt_ms;
+        let tells = |seen: &Lighter| match seen.load {
+            Some(load) => load.is_held || rtt_ms >= LOADED * seen.rtt_ms,
+            None => rtt_ms > UNLOADED * seen.rtt_ms,
+        };
         let is_sweep = baseline.is_some_and(|baseline| baseline.kind == Kind::Sweep);
         Self {
             phase,
@@ -110,6 +114,34 @@ impl<'a> Case<'a> {
 
     pub fn own_loads(&self) -> impl Iterator<Item = &SeenLoad> {
         self.loads.iter().filter(|load| !load.in_baseline)
+    }
+
+    /// Of the loads that held half as many requests again, or more, the one that got most.
+    pub fn deeper(&self) -> Option<&SeenLoad> {
+        let least = 1.5 * self.phase.server_load().max(1.0);
+        let deeper = self.loads.iter().filter(|load| load.is_held && load.point.on_wire >= least);
+        deeper.max_by(|a, b| a.point.requests_per_second.total_cmp(&b.point.requests_per_second))
+    }
+
+    /// A load's rate, over the rate that this phase would have if all that the server held were such requests.
+    pub fn gain(&self, load: &SeenLoad) -> f64 {
+        let flow = self.phase.flow;
+        let own_part = ratio(flow.on_wire, self.phase.server_load()).filter(|part| *part > 0.0).unwrap_or(1.0);
+        own_part * load.point.requests_per_second / flow.requests_per_second
+    }
+
+    /// What a load got, in a sentence.
+    pub fn gave(&self, load: &SeenLoad) -> String {
+        let (place, depth, noun) = (load.place(), figure(load.point.on_wire), self.noun());
+        format!("{place}, the mount gave {} with {depth} such {noun} on the wire.", self.pace_of(load.point, 1.0))
+    }
+
+    /// What tells whether the server has room. No sweep makes the calls of a job that waits for metadata.
+    pub fn test_of_room(&self) -> &'static str {
+        match self.phase.operation {
+            Operation::Metadata => "Run the job with twice as many workers, and watch it with this run as --baseline.",
+            _ => "A sweep finds how many requests the mount can take. Give it to the next watch as --baseline.",
+        }
     }
 
     /// The shortest round trip that the baseline had at this load, or at a heavier one.
@@ -178,23 +210,28 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// What the limit is if the mount has room.
+    pub fn limit_in_the_job(&self) -> Limit {
+        if self.phase.operation == Operation::Metadata { Limit::Metadata } else { Limit::Application }
+    }
+
     pub fn noun(&self) -> &'static str {
         requests_of(self.phase.operation)
     }
 
     /// `12.3 MB/s`, or `410 calls a second`, with the pauses.
     pub fn pace(&self) -> String {
-        self.pace_times(1.0 - self.context.timeline.paused_share())
+        self.pace_of(self.phase.point(), 1.0 - self.context.timeline.paused_share())
     }
 
     pub fn pace_between_pauses(&self) -> String {
-        self.pace_times(1.0)
+        self.pace_of(self.phase.point(), 1.0)
     }
 
-    fn pace_times(&self, factor: f64) -> String {
+    fn pace_of(&self, point: LoadPoint, factor: f64) -> String {
         match self.phase.operation {
-            Operation::Metadata => format!("{} calls a second", whole(factor * self.phase.flow.requests_per_second)),
-            _ => rate(factor * self.phase.bytes_per_second()),
+            Operation::Metadata => format!("{} calls a second", whole(factor * point.requests_per_second)),
+            _ => rate(factor * point.bytes_per_second),
         }
     }
 
@@ -213,11 +250,15 @@ impl<'a> Case<'a> {
         Some(format!("A COMMIT took {}. The COMMITs took {share} of the time in requests.", millis(each)))
     }
 
-    /// Where the requests were, in a sentence.
+    /// Where the requests were.
     pub fn whereabouts(&self) -> String {
         let (flow, noun, rtt) = (self.phase.flow, self.noun(), millis(self.phase.rtt_ms()));
         let (on_wire, queued) = (figure(flow.on_wire), figure(flow.queued));
+        let others =
+            Some(self.phase.server_load() - flow.on_wire).filter(|others| *others >= (flow.on_wire / 4.0).max(1.0));
+        let others = others.map(|others| format!(" {} other requests were on the wire too.", figure(others)));
         format!("{on_wire} {noun} were on the wire and {queued} queued in the client, with a round trip of {rtt}.")
+            + &others.unwrap_or_default()
     }
 
     /// The round trip at a lighter load, in a sentence.

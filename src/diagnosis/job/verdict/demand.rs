@@ -2,12 +2,13 @@
 //!
 //! Each must be earned. The checks before these have found the replies prompt, and `room` must show that there was room.
 
-use super::case::{Case, SWEEP_NEXT};
+use super::case::Case;
+use super::queues::crowded_out;
 use super::room::{self, Room};
 use crate::detect::link::{self, LinkState};
 use crate::detect::loss;
 use crate::detect::read_ahead::{self, ReadAhead};
-use crate::detect::thresholds::{FEW_IN_FLIGHT, FEWEST_TO_COMPARE, ONE_STREAM, RESENT_REQUESTS};
+use crate::detect::thresholds::{FEW_IN_FLIGHT, FEWEST_TO_COMPARE, MOSTLY_FOREIGN, ONE_STREAM, RESENT_REQUESTS};
 use crate::detect::timeouts::resent_share;
 use crate::diagnosis::Confidence::{High, Low, Medium};
 use crate::diagnosis::checks::{Answer, blame};
@@ -35,7 +36,10 @@ pub fn unsound(case: &Case) -> Option<Answer> {
     {
         let summary = format!("The network may be the limit: it loses packets, and the job gets {}.", case.pace());
         let diagnosis = Diagnosis::new(Limit::Network, Low, summary).caused_by(Cause::Loss);
-        diagnosis.because([format!("{loss}."), case.whereabouts()]).doubting([Doubt::RoomOnTheServer]).next(SWEEP_NEXT)
+        diagnosis
+            .because([format!("{loss}."), case.whereabouts()])
+            .doubting([Doubt::RoomOnTheServer])
+            .next(case.test_of_room())
     } else {
         let full = used.filter(|used| used.state == LinkState::FullWithOthers && !case.is_mostly_elsewhere())?;
         let summary = format!("The link {} is full: other traffic leaves this job {}.", full.name, case.pace());
@@ -104,9 +108,9 @@ pub fn application(case: &Case) -> Option<Answer> {
     let by_faults = mapped.filter(|mapped| idles && mapped.windows <= *ONE_STREAM.end());
     let room = room::of(case).or(by_faults.map(|_| Room { confidence: Medium, evidence: None }))?;
     let allowed = match (case.sweep.and_then(|sweep| sweep.sufficient_depth), case.client_allows()) {
-        (Some(enough), _) => format!("where the mount could take {}", whole(enough)),
-        (None, Some(most)) if most >= f64::from(UNCAPPED_SLOTS) => "where the client sets no cap".into(),
-        (None, Some(most)) => format!("where the client would let up to {} through", whole(most)),
+        (Some(enough), _) => format!("and the mount could take {}", whole(enough)),
+        (None, Some(most)) if most >= f64::from(UNCAPPED_SLOTS) => "and the client sets no cap".into(),
+        (None, Some(most)) => format!("and the client would let up to {} through", whole(most)),
         (None, None) => "and none has to queue".into(),
     };
     let (depth, noun) = (figure(case.phase.in_flight()), case.noun());
@@ -123,19 +127,25 @@ pub fn application(case: &Case) -> Option<Answer> {
 /// Nothing queued in the client, and nothing shows whether requests queued beyond it.
 pub fn room_unknown(case: &Case) -> Diagnosis {
     let (depth, noun, pace) = (figure(case.phase.in_flight()), case.noun(), case.pace());
-    let job = if case.phase.operation == Operation::Metadata { Limit::Metadata } else { Limit::Application };
-    if case.phase.in_flight() > FEW_IN_FLIGHT {
+    if let Some(share) = case.phase.interval.other_mounts_share().filter(|share| *share > MOSTLY_FOREIGN) {
+        return crowded_out("other mounts load the server more than the job does", share).because([case.whereabouts()]);
+    }
+    let packing = "The job reads small files. Packing them into large ones helps, whether or not the server is full.";
+    let packing = case.phase.interval.has_small_files().then(|| packing.into());
+    let diagnosis = if case.all.in_flight() > FEW_IN_FLIGHT {
         let summary = format!(
-            "Nothing in the client holds the job back: its {depth} {noun} wait on the network or the server, at {pace}."
+            "Nothing in the client holds the job back: it gets {pace}, and its {noun} wait for the network or the server."
         );
         let diagnosis = Diagnosis::new(Limit::BeyondClient, Low, summary).because([case.whereabouts()]);
-        return diagnosis.because(case.when_lighter()).or(job).doubting([Doubt::RoomOnTheServer]).next(SWEEP_NEXT);
-    }
-    let why =
-        format!("the job gets {pace} with {depth} {noun} in flight, and either the job or the server may be the limit");
-    let same = "A server that is full at this load looks the same as one that has room.".into();
-    let diagnosis = Diagnosis::inconclusive(Cause::RoomUnknown, &why, &case.whereabouts(), SWEEP_NEXT);
-    diagnosis.because([same]).or(job).or(Limit::BeyondClient)
+        diagnosis.because(case.when_lighter()).doubting([Doubt::RoomOnTheServer]).next(case.test_of_room())
+    } else {
+        let why = format!(
+            "the job gets {pace} with {depth} {noun} in flight, and either the job or the server may be the limit"
+        );
+        let same = "A server that is full at this load looks the same as one that has room.".into();
+        Diagnosis::inconclusive(Cause::RoomUnknown, &why, &case.whereabouts(), case.test_of_room()).because([same])
+    };
+    diagnosis.because(packing).or(case.limit_in_the_job()).or(Limit::BeyondClient)
 }
 
 fn read_ahead_of(case: &Case, access: Access) -> Option<ReadAhead> {
@@ -146,7 +156,7 @@ fn read_ahead_of(case: &Case, access: Access) -> Option<ReadAhead> {
 /// Such a verdict is as firm as the evidence of room.
 fn with_room(case: &Case, diagnosis: Diagnosis, room: Room) -> Diagnosis {
     let diagnosis = diagnosis.at_most(room.confidence).because(room.evidence);
-    diagnosis.when(case.sweep.is_none(), |unswept| unswept.doubting([Doubt::RoomOnTheServer]).next(SWEEP_NEXT))
+    diagnosis.when(case.sweep.is_none(), |unswept| unswept.doubting([Doubt::RoomOnTheServer]).next(case.test_of_room()))
 }
 
 fn time_elsewhere(case: &Case) -> Option<String> {

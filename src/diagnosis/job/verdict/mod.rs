@@ -17,6 +17,7 @@ use super::figures::{JobLoad, LimitShare};
 use crate::detect::slots::Gate;
 use crate::detect::thresholds::{FOREIGN_SHARE, PAUSED_SHARE};
 use crate::diagnosis::checks::{Answer, blame, decide};
+use crate::diagnosis::words::requests_of;
 use crate::diagnosis::{Confidence, Diagnosis, Doubt, Limit, phenomena};
 use crate::observe::Phase;
 use crate::run::{BaselineFigures, Operation};
@@ -34,6 +35,7 @@ const CHECKS: &[fn(&Case) -> Option<Answer>] = &[
     queues::link,
     path::slow_connection,
     path::loss,
+    path::time_outs,
     path::client_cpu,
     queues::full_slots,
     queues::unexplained,
@@ -49,6 +51,7 @@ const CHECKS: &[fn(&Case) -> Option<Answer>] = &[
     demand::metadata,
     demand::read_ahead,
     demand::application,
+    replies::no_faster_when_deeper,
 ];
 /// A limit that took this much of the waiting is named beside the main one.
 const NAMED_SHARE: f64 = 0.25;
@@ -71,8 +74,8 @@ pub fn judge(phases: &[Phase], context: &Context) -> Option<Verdict> {
     let (case, mut diagnosis) = cases.iter().zip(diagnoses).find(|(_, diagnosis)| is_main(diagnosis))?;
 
     for other in limits[1..].iter().filter(|other| other.share >= NAMED_SHARE && other.limit != Limit::Inconclusive) {
-        let (share, limit, operation) = (percent(other.share), name_of(other.limit), name_of(other.operation));
-        let evidence = format!("For {share} of the time with requests out, the limit was {limit} ({operation}).");
+        let (share, limit, noun) = (percent(other.share), name_of(other.limit), requests_of(other.operation));
+        let evidence = format!("For {share} of the time with requests out, the verdict on its {noun} was {limit}.");
         diagnosis = diagnosis.because([evidence]).or(other.limit);
     }
     let mut diagnosis = beside_pauses(diagnosis, case, &mut limits);

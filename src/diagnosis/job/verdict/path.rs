@@ -3,9 +3,11 @@
 //! A bad connection and loss fill a slot table too, so these checks come before that one.
 
 use super::case::Case;
+use crate::detect::loss::{Loss, TimeOuts};
 use crate::detect::{self, connections, cpu};
 use crate::diagnosis::checks::{Answer, blame};
-use crate::diagnosis::{Doubt, phenomena};
+use crate::diagnosis::{Diagnosis, Doubt, phenomena};
+use crate::units::{percent, whole};
 
 /// The requests on a stuck connection never end, so they are in no phase: this looks at the whole watch.
 pub fn stuck_connection(case: &Case) -> Option<Answer> {
@@ -27,6 +29,22 @@ pub fn loss(case: &Case) -> Option<Answer> {
         return Some(Answer::CannotTell(Doubt::CostOfLoss(detect::loss::signs(interval).next()?)));
     };
     blame(phenomena::loss(loss, case.phase.bytes_per_second()).because([case.whereabouts()]))
+}
+
+/// The time-outs fall unevenly, and so split one load into several phases: this looks at the whole watch.
+pub fn time_outs(case: &Case) -> Option<Answer> {
+    let (total, operation) = (case.context.total, case.phase.operation);
+    let found = detect::loss::time_outs(total).filter(|_| !case.is_mostly_elsewhere())?;
+    let TimeOuts { count, segment_share, time_share } = found;
+    let (count, time_share) = (whole(count), percent(time_share));
+    let evidence = vec![
+        format!("TCP had to send {count} requests again, because they or their replies were lost."),
+        format!("Each waited for 200 ms or more, which is at least {time_share} of the job's time in requests."),
+    ];
+    let diagnosis = phenomena::loss(Loss::Resent(segment_share), total.bytes_per_second(operation));
+    let summary =
+        "The network is the limit: it loses packets, and the job waits each time for TCP to send again.".into();
+    blame(Diagnosis { summary, evidence, ..diagnosis }.or(case.limit_in_the_job()))
 }
 
 /// A job that is often stopped leaves a session part empty, which passes for a small grant. Other ceilings are known.

@@ -103,10 +103,7 @@ pub fn unexplained(case: &Case) -> Option<Answer> {
         return None;
     }
     if let Some(share) = interval.other_mounts_share().filter(|share| *share > CROWDED_SHARE) {
-        let why = "the job's requests queue behind those of other mounts";
-        let evidence = format!("other mounts sent {} of the requests on its connections", percent(share));
-        let next = "Watch the other mounts of this server, or watch again when they are quiet.";
-        return blame(Diagnosis::inconclusive(Cause::ForeignTraffic, why, &evidence, next));
+        return blame(crowded_out("the job's requests queue behind those of other mounts", share));
     }
     if let Some(saturation) = saturation(case) {
         return client_cpu(case, saturation);
@@ -127,6 +124,13 @@ pub fn unexplained(case: &Case) -> Option<Answer> {
         format!("The table is full only at times, but each send found {backlog} waiting for a slot: {origin}.");
     let diagnosis = phenomena::full_slots(gate).because([case.whereabouts(), at_times]);
     blame(diagnosis.doubting([Doubt::BurstsOrSlowRefill]).next(A_SWEEP_CAN_TELL))
+}
+
+/// `share` is the other mounts' part of the requests.
+pub fn crowded_out(why: &str, share: f64) -> Diagnosis {
+    let evidence = format!("other mounts sent {} of the requests on its connections", percent(share));
+    let next = "Watch the other mounts of this server, or watch again when they are quiet.";
+    Diagnosis::inconclusive(Cause::ForeignTraffic, why, &evidence, next)
 }
 
 /// Without a queue, busy cores may be the job's own work. The kernel's are not.

@@ -41,19 +41,29 @@ pub fn at_the_plateau(case: &Case) -> Option<Answer> {
 /// More requests in flight made each one slower, so they queue beyond the client.
 pub fn slower_under_load(case: &Case) -> Option<Answer> {
     let (slowdown, lighter) = (case.slowdown()?, case.lighter?);
-    let on_wire = case.phase.flow.on_wire;
-    let gained_nothing = lighter.load.is_none_or(|load| slowdown >= 0.8 * on_wire / load.point.on_wire);
+    let on_wire = case.phase.server_load();
+    let gained_nothing = lighter.load.is_none_or(|load| slowdown >= 0.8 * on_wire / load.server_load);
     let is_clear = slowdown >= LOADED && (on_wire > SHALLOW || gained_nothing);
     let diagnosis = if is_clear && room::measured(case).is_none() {
         beyond_client(Medium, &format!("at {}, more {} only wait longer", case.pace(), case.noun()))
     } else if room::of(case).is_none() {
         let (pace, rise) = (case.pace(), percent(slowdown - 1.0));
-        let how = format!("at {pace}, the job's {} have begun to queue there, and take {rise} longer", case.noun());
-        beyond_client(Low, &how).or(Limit::Application)
+        let how = format!(
+            "at {pace}, the job's {} have begun to queue in the network or the server, and take {rise} longer",
+            case.noun()
+        );
+        beyond_client(Low, &how).or(case.limit_in_the_job())
     } else {
         return None;
     };
     blame(diagnosis.because([case.whereabouts()]).because(case.when_lighter()))
+}
+
+/// More requests in flight brought nothing. A slow spell looks the same, so this comes after the evidence of room.
+pub fn no_faster_when_deeper(case: &Case) -> Option<Answer> {
+    let deeper = case.deeper().filter(|deeper| case.gain(deeper) < UNLOADED && !deeper.in_baseline)?;
+    let how = format!("the job gets {}, and got no more with more {} in flight", case.pace(), case.noun());
+    blame(beyond_client(Low, &how).because([case.whereabouts(), case.gave(deeper)]).or(case.limit_in_the_job()))
 }
 
 /// A job that has run much faster with such requests is not slow for want of more of them.
@@ -69,7 +79,7 @@ pub fn slower_than_before(case: &Case) -> Option<Answer> {
     let how = format!("its {noun} take {} times as long as {when}", figure(rtt_ms / best_ms));
     let at_best = format!("The round trip of such {noun} was {} {when}.", millis(best_ms));
     let diagnosis = not_the_client(Low, &how).because([case.whereabouts(), at_best]);
-    blame(diagnosis.or(Limit::Application).doubting([Doubt::WhySlower]))
+    blame(diagnosis.or(case.limit_in_the_job()).doubting([Doubt::WhySlower]))
 }
 
 /// A few requests that each take very long.
@@ -81,6 +91,5 @@ pub fn slow_replies(case: &Case) -> Option<Answer> {
     }
     let how = format!("each request takes {} to be answered, with only {} in flight", millis(rtt_ms), figure(depth));
     let diagnosis = not_the_client(Medium, &how).caused_by(Cause::SlowReplies).because([case.whereabouts()]);
-    let next = "A sweep tells whether the server is full, or slow for each request.";
-    blame(diagnosis.doubting([Doubt::RoomOnTheServer]).next(next))
+    blame(diagnosis.doubting([Doubt::RoomOnTheServer]).next(case.test_of_room()))
 }
