@@ -1,8 +1,9 @@
 # shellcheck shell=bash
+# clock: counted
 # kernels: 6.12
 # A server that is 30% slower than the baseline is flagged, and one that is 3% slower is not.
 
-FIO=(fio --name=job --output=/dev/null --ioengine=libaio --direct=1 --bs=4k --time_based --runtime=5 --rw=randread
+FIO=(fio --name=job --output=/dev/null --clocksource=clock_gettime --ioengine=libaio --direct=1 --bs=4k --time_based --runtime=5 --rw=randread
   --iodepth=8 --filename="$MNT/data0.bin" --readonly)
 
 # against_baseline SERVICE_MS STATUS REGRESSIONS
@@ -15,7 +16,6 @@ against_baseline() {
   expect_json result.json "[.findings[].id | select(endswith(\"-regression\"))] | length == $3"
 }
 
-# Long enough that the emulated CPU adds little to it.
 relay_start service=200
 # With a larger rsize, the default read-ahead is a warning of its own.
 nfs_mount 3 rsize=65536

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# clock: counted
 # A watch outlives a remount, and calls a hung or absent server stalled, never idle.
 
 read_some() { dd if="$MNT/data0.bin" of=/dev/null bs=4k count="$1" iflag=direct status=none; }

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # clock: counted
-# Loss, a slow or stuck connection and a CPU quota each get their own cause from a watch.
+# Loss, a slow or stuck connection and a CPU quota each get their own cause from a watch, and a link's faults a finding.
 
 # watch_job NAME DEPTH [FIO_OPTION]...
 watch_job() {
@@ -27,6 +27,25 @@ for version in 3 4.1; do
     .tcp_rtt_ms >= 20 and .tcp_rtt_ms < 22'
   lab_reset
 done
+
+# An interface drops frames above its MTU. A veth counts no errors, so that file is covered.
+relay_start service=1
+nfs_mount 3 server="$WIRE"
+echo 0 >/run/eth0-errors
+mount --bind /run/eth0-errors /sys/class/net/eth0/statistics/rx_errors
+(for errors in {1..12}; do
+  sleep 0.25
+  ip link set eth0 mtu 1500
+  sleep 0.02
+  ip link set eth0 mtu 9000
+  echo "$errors" >/run/eth0-errors
+done) &
+watch_job faulty-link 4 --bs=64k --runtime=6
+wait
+expect_json /tmp/faulty-link '.network.drops >= 10 and .network.errors == 12'
+expect_json /tmp/faulty-link '["link-drops", "link-errors"] - [.findings[].id] == []'
+umount /sys/class/net/eth0/statistics/rx_errors
+lab_reset
 
 relay_start service=40 jitter=30 tail=3
 nfs_mount 3 nconnect=4
