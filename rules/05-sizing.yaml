@@ -20,8 +20,8 @@ rules:
     when: target_rate
     unless: target_requests
     message: >-
-      How many requests {{ target_rate | rate }} needs depends on the time that a read takes, which is not known here. A
-      sweep measures it.
+      The time that a read takes is not known here, so neither is the number of requests that {{ target_rate | rate }}
+      needs. A sweep measures it.
     source: Little's law
 
   - id: target-met

@@ -54,7 +54,7 @@ rules:
     message: >-
       rsize is {{ rsize | size }}, so a read of 1 MiB takes {{ ceil(1048576 / rsize) }} requests. {{ 'An NFS root gets 4
       KiB by default: add rsize=1048576,wsize=1048576 to nfsroot= on the kernel command line.' if mount_point == '/' else
-      'If the options set rsize, remove it. If they do not, the limit comes from the server.' }}
+      'Remove rsize from the options. If it is not there, the server sets this size.' }}
     source: nfs(5); Linux, fs/nfs/nfsroot.c
 
   - id: small-wsize
@@ -63,8 +63,8 @@ rules:
     unless: rsize <= wsize
     message: >-
       wsize is {{ wsize | size }}, so a write of 1 MiB takes {{ ceil(1048576 / wsize) }} requests. {{ 'An NFS root gets 4
-      KiB by default: add wsize=1048576 to nfsroot= on the kernel command line.' if mount_point == '/' else 'If the
-      options set wsize, remove it. If they do not, the limit comes from the server.' }}
+      KiB by default: add wsize=1048576 to nfsroot= on the kernel command line.' if mount_point == '/' else 'Remove
+      wsize from the options. If it is not there, the server sets this size.' }}
     source: nfs(5); Linux, fs/nfs/nfsroot.c
 
   - id: small-read-ahead
@@ -152,16 +152,16 @@ rules:
     severity: info
     when: proxy
     message: >-
-      The mount seems to go through a proxy on this node. The TCP figures cover only the loopback hop to the proxy, and
-      the proxy uses this node's CPU.
+      The mount seems to go through a proxy on this node. The TCP figures end at the proxy, and the proxy
+      uses this node's CPU.
     source: https://github.com/aws/efs-utils
 
   - id: local-server
     severity: info
     when: server_on_loopback and not proxy and transport == 'tcp'
     message: >-
-      The server's address is this node's own. If a proxy listens there, the TCP figures cover only the loopback hop to
-      it, and it uses this node's CPU.
+      The server's address is this node's own. If that is a proxy, the TCP figures end at the proxy, and it uses this
+      node's CPU.
     source: https://github.com/aws/efs-utils
 
   - id: local-cache

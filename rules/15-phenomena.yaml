@@ -106,7 +106,7 @@ rules:
   - id: waiting-for-slots
     severity: warning
     when: command == 'inspect' and waiting_for_slots > 0
-    message: "{{ waiting_for_slots | whole }} requests were waiting for an RPC slot when the node was read."
+    message: "{{ waiting_for_slots | whole }} requests were waiting for an RPC slot when these counters were taken."
     source: Linux, net/sunrpc/sysfs.c
 
   - id: reported-resends

@@ -83,8 +83,8 @@ rules:
     severity: warning
     when: differing_options
     message: >-
-      {{ defined_at }} asks for {{ differing_options }}, which is not in force. Unmount it and mount it again, or correct that
-      line.
+      {{ defined_at }} asks for {{ differing_options }}, which the mount does not have. Unmount it and mount it again, or
+      correct that line.
     source: nfs(5)
 
   - id: option-unsupported
@@ -92,7 +92,7 @@ rules:
     scope: host
     when: unsupported_options
     message: >-
-      {{ unsupported_options }}. This is Linux {{ kernel }}, and no mount has it in force. A kernel that does not support
+      {{ unsupported_options }}. This is Linux {{ kernel }}, and no live mount has that option. A kernel that does not support
       an option refuses the mount. With `sloppy`, it ignores the option.
     source: nfs(5)
 
@@ -136,7 +136,7 @@ rules:
     severity: info
     when: configured_rsize >= 2 * rsize
     message: >-
-      rsize={{ configured_rsize }} is configured, but {{ rsize }} is in force. Either the server allows no more, or the
+      rsize={{ configured_rsize }} is configured, but the mount has {{ rsize }}. Either the server allows no more, or the
       mount is older than the setting.
     source: Linux, fs/nfs/client.c
 

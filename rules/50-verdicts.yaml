@@ -15,7 +15,8 @@ rules:
     when: limit == 'rpc_slots' and transport == 'tcp'
     unless: profile_standing == 'chosen'
     message: >-
-      The slot cap may be deliberate, since several vendors ask for 128. Ask who set it, or name the server with --server.
+      The slot cap may be deliberate, since several vendors ask for 128. Ask who set it, or give the server's
+      profile with --server.
     source: https://github.com/NetAppDocs/ontap-apps-dbs
 
   - id: local-server-slots
@@ -73,8 +74,8 @@ rules:
     severity: info
     when: fast_rate > slow_rate
     message: >-
-      The server's speed changed during the sweep, between {{ slow_rate | rate }} and {{ fast_rate | rate }}. Load from
-      other clients does this.
+      The server's speed changed during the sweep, between {{ slow_rate | rate }} and {{ fast_rate | rate }}. The usual
+      cause is load from other clients.
 
   - id: server-pushes-back
     severity: warning
@@ -134,8 +135,8 @@ rules:
   - id: cpu-quota
     when: cause == 'cpu_quota'
     message: >-
-      No mount option helps. The quota is a container's CPU limit, a unit's CPUQuota=, or cpu.max (cpu.cfs_quota_us in cgroup
-      v1) in a cgroup that /proc/self/cgroup names, or above it.
+      No mount option helps. Look at the container's CPU limit, or at CPUQuota= in the systemd unit. The kernel shows it as
+      cpu.max (cpu.cfs_quota_us in cgroup v1), in the cgroup from /proc/self/cgroup or in one above it.
     source: Linux, Documentation/scheduler/sched-bwc.rst
 
   - id: client-cpu
@@ -146,7 +147,7 @@ rules:
   - id: plateau-untried
     when: limit == 'beyond_client' and trials == 0
     unless: cause
-    message: No queue in the client is the limit, so more slots would add only latency. A trial tells whether more connections help.
+    message: The client's slots are not the limit, so more of them would only add latency. A trial tells whether more connections help.
 
   - id: server-is-full
     when: limit == 'server_capacity'
@@ -192,7 +193,7 @@ rules:
   - id: read-in-parallel
     when: limit == 'application'
     message: >-
-      The job keeps too little in flight, so more slots or connections will not help.
+      The job sends too few requests at once, so more slots or connections will not help.
       {{ 'Write' if operation == 'write' else 'Read or prefetch' }} in parallel, with several threads or larger requests.
     source: Little's law
 
@@ -206,8 +207,8 @@ rules:
   - id: metadata-uncached
     when: limit == 'metadata' and ('noac' in options or 'lookupcache=none' in options or acregmax == 0)
     message: >-
-      Three options do matter: noac, actimeo=0 and lookupcache=none. Removing them saves most of these calls. The cost is
-      weaker cache coherence: other nodes' changes show late.
+      Remove noac, actimeo=0 and lookupcache=none from the options, which saves most of these calls. The cost is weaker
+      cache coherence: other nodes' changes show late.
     source: nfs(5)
 
   # A sweep has seen how much more the server gives to direct reads. A watch has not, so it takes a smaller step.
@@ -215,7 +216,7 @@ rules:
     when: limit == 'read_ahead' and read_ahead_kb < 4096 or buffered_limit == 'read_ahead' and read_ahead_kb < 4096
     unless: read_ahead_kb < advised_read_ahead_kb or cause == 'overfetch'
     message: >-
-      This lets one plain stream keep more reads in flight. Too much can slow it down, and jobs that read at random then
+      This speeds up plain reads of one large file, as with cp. Too much can slow them down, and jobs that read at random then
       fetch more than they use. A trial finds the best value.
     change: { setting: read_ahead_kb, to: "{{ 4096 if command == 'sweep' or read_ahead_kb >= 1024 else 1024 }}" }
     source: nfsrahead(5)

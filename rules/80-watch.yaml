@@ -15,7 +15,8 @@ rules:
     when: pauses > 0
     message: >-
       The server stopped answering for {{ paused_seconds * 1000 | ms }}, in {{ pauses | whole }} {{ 'pause' if pauses == 1 else 'pauses' }}.
-      {{ 'It' if pauses == 1 else 'The longest' }} took {{ longest_pause_seconds * 1000 | ms }}, from {{ longest_pause_start }}.
+      {{ 'It' if pauses == 1 else 'The longest' }} began at {{ longest_pause_start }}, and took
+      {{ longest_pause_seconds * 1000 | ms }}.
       Look for that time in the logs of the server and the switches.
 
   - id: latency-regression
@@ -69,7 +70,7 @@ rules:
 
   - id: fix-pauses
     when: cause == 'pauses'
-    message: No mount option helps. Send the report to the server's administrator, since it has the time of each pause.
+    message: No mount option helps. Send the report to the server's administrator. It has the time of each pause.
 
   - id: fix-state-recovery
     when: limit == 'state_recovery'

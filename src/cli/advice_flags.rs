@@ -11,16 +11,16 @@ use crate::{units, workflow};
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Advice")]
 pub struct AdviceArgs {
-    /// Stay within this server's profile; `nfstune rules list` names them
+    /// Keep the advice within the vendor's limits for this server; `nfstune rules list` names the profiles
     #[arg(long, value_name = "PROFILE")]
     server: Option<String>,
     /// Size the advice for N nodes that share the server
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     clients: Option<u32>,
-    /// Work out the concurrency that RATE needs, such as 10GB/s; with --clients, RATE is their total
+    /// The rate that you expect, such as 10GB/s, and want advice for; with --clients, the total of all nodes
     #[arg(long, value_name = "RATE", value_parser = units::parse_rate)]
     target: Option<f64>,
-    /// Add the site rules in DIR, after those in /etc/nfstune/rules.d
+    /// Add your own rules from DIR, after those in /etc/nfstune/rules.d
     #[arg(long, value_name = "DIR")]
     rules: Vec<PathBuf>,
 }
@@ -28,7 +28,7 @@ pub struct AdviceArgs {
 /// The flags that decide which changes `patch` writes and `verify` checks.
 #[derive(Debug, clap::Args)]
 pub struct ChangeArgs {
-    /// Take this change in place of the run's own advice, such as a cap from `fleet`; may be repeated
+    /// Use this change instead of the run's own advice, such as a cap from `fleet`; may be repeated
     #[arg(long, value_name = "SETTING=VALUE")]
     pub set: Vec<String>,
     #[command(flatten)]

@@ -13,12 +13,15 @@ use crate::workflow;
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune patch run.json --format steps | sudo nfstune apply -     On this node
-  nfstune patch run.json --format steps | ssh root@gpu07 nfstune apply - --check
+  # Change this node
+  nfstune patch run.json --format steps | sudo nfstune apply -
+  # Ask whether another node would change
+  nfstune patch run.json --format steps | ssh gpu07 nfstune apply - --check
 
-The playbook and the manifest from `patch` run this command. It mounts and unmounts nothing.";
+The playbook and the manifest from `patch` run this command. It mounts and
+unmounts nothing.";
 
-/// Edit this node's configuration by the steps from `patch --format steps`, and keep a record for a revert
+/// Make the changes from `patch --format steps` on this node, and keep a record to undo them
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -12,13 +12,13 @@ const LARGEST_BLOCK_BYTES: u64 = 64 * MIB;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Bounds")]
 pub struct BoundsArgs {
-    /// Keep at most N reads or writes in flight [default: 1024 requests, or twice a slot cap]
+    /// Keep at most N reads or writes in flight [default: 1024 NFS requests, or twice the slots]
     #[arg(long, value_name = "N", value_parser = depth_parser())]
     pub max_depth: Option<u32>,
-    /// End within this time [default: 60s for each series, and 55s for trials; most need far less]
+    /// End within this time [default: up to 60s for each block size; most need a few seconds]
     #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
     pub budget: Option<Duration>,
-    /// Move at most this much in all
+    /// Read or write at most this much in all
     #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
     max_bytes: Option<u64>,
     /// Never go faster than this, such as 2GB/s

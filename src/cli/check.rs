@@ -18,12 +18,17 @@ use crate::workflow::sweep::Progress;
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune check -o good/                      On a good node: save a run for each mount
-  nfstune check --baseline good/              On a new node: the same mounts, settings and speed?
-  nfstune check --no-load --baseline good/    Before a job: all but the speed, at once
-  nfstune check /data --expect 2GB/s          One mount, against a least rate
+  # On a good node: save a run for each mount
+  nfstune check -o good/
+  # On a new node: check for the same mounts, settings and speed
+  nfstune check --baseline good/
+  # Before a job: check all but the speed
+  nfstune check --no-load --baseline good/
+  # One mount, which must read at 2 GB/s or more
+  nfstune check /data --expect 2GB/s
 
-Exits 0 if the node passed, 1 if it failed, and 3 if that cannot be told. With --format nagios: 0, 2 and 3.";
+Exits 0 if the node passed, 1 if it failed, and 3 if that is not known.
+With --format nagios, the codes are 0, 2 and 3.";
 
 /// Accept or reject this node: every NFS mount is there, answers, is set up right and reads fast enough
 #[derive(Debug, clap::Args)]

@@ -15,10 +15,12 @@ const RECORDING: &str = include_str!("../../fixtures/v2/demo.json");
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune demo                                                      What a result looks like
-  nfstune demo -o demo.json && nfstune report demo.json -o demo.html   A run to try the other commands on";
+  # See what a result looks like
+  nfstune demo
+  # Save the run, to try other commands on it
+  nfstune demo -o demo.json && nfstune report demo.json -o demo.html";
 
-/// Analyse a bundled recording of a mount capped at 128 slots; it measures nothing
+/// Show the result of a recorded sweep, of a mount with 128 slots; it measures nothing
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

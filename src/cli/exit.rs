@@ -51,7 +51,7 @@ impl Exit {
 }
 
 #[derive(Debug, Default, clap::Args)]
-#[command(next_help_heading = "Gates")]
+#[command(next_help_heading = "Pass or fail")]
 pub struct Gates {
     /// Exit 1 unless peak throughput reaches RATE, such as 2GB/s; exit 3 if the result is inconclusive
     #[arg(long, value_name = "RATE", value_parser = units::parse_rate)]

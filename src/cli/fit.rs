@@ -13,8 +13,11 @@ use crate::workflow;
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune fit results.csv                            A column of threads or iodepth, and one of IOPS or MB/s
-  nfstune fit qd*.json                               The output of fio, as JSON or as plain text
+  # A table with a column of threads or iodepth, and one of IOPS or MB/s
+  nfstune fit results.csv
+  # The output of fio, as JSON or as plain text
+  nfstune fit qd*.json
+  # One of several curves in a table
   nfstune fit all.csv --only bs=1m --throughput-column 'read MB/s'";
 
 /// Find where throughput levels off or falls, in a table or in the output of fio or elbencho
@@ -24,7 +27,7 @@ pub struct Args {
     /// Tables, fio's output or elbencho's CSV; all their rows make one curve. `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// The column of concurrency, by heading or by position from 1; `nodes*threads` multiplies two
+    /// The column of threads or queue depth, by heading or by position from 1; `nodes*threads` multiplies two
     #[arg(long, value_name = "COLUMN")]
     depth_column: Option<String>,
     /// The column of throughput, or of the time that a run took, by heading or by position from 1

@@ -17,10 +17,15 @@ use crate::workflow::{self, outputs::Content};
 
 const EXAMPLES: &str = "\
 Examples:
-  srun nfstune sweep /data --block 1m --depths 1,2,4,8,16,32,64 --step-time 5s --start-at 14:30 -o 'runs/%h.json'
-  nfstune fleet runs                          Slow nodes and what they share, the server's limit, and the advice
-  nfstune fleet runs --redact -o fleet.html   The same as a page, without names
-  nfstune fleet runs --fail-on warning        Exit 1 for a slow node, a lost run or a finding";
+  # First sweep from all nodes at the same time
+  srun nfstune sweep /data --block 1m --depths 1,2,4,8,16,32,64 \\
+    --step-time 5s --start-at 14:30 -o 'runs/%h.json'
+  # Show the slow nodes, the server's limit and the advice
+  nfstune fleet runs
+  # The same as a page, without names
+  nfstune fleet runs --redact -o fleet.html
+  # Exit 1 for a slow node, a lost run or a warning
+  nfstune fleet runs --fail-on warning";
 
 /// Find which nodes are slow or set up differently, and what the server gives to all of them together
 #[derive(Debug, clap::Args)]

@@ -13,13 +13,18 @@ use crate::workflow::inspect::{self, Request};
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune inspect                              Every NFS mount of this node
-  nfstune inspect /data --fail-on warning      One mount, as a check
-  nfstune inspect --from sosreport-node7/      Another node, from its sosreport
-  nfstune inspect --from ticket.txt            Pasted output of mount, nfsstat -m, mountstats or nfsiostat
+  # Every NFS mount of this node
+  nfstune inspect
+  # One mount; exit 1 on a warning
+  nfstune inspect /data --fail-on warning
+  # Another node, from its sosreport
+  nfstune inspect --from sosreport-node7/
+  # Pasted output of mount, nfsstat -m, mountstats or nfsiostat
+  nfstune inspect --from ticket.txt
+  # Many nodes at once
   pdsh -w 'gpu[01-60]' cat /proc/self/mountstats | nfstune inspect --from -";
 
-/// Show the NFS mounts, the limits in force and what is wrong with them, without touching a mount
+/// Show the NFS mounts, their settings and what is wrong with them, without touching a mount
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

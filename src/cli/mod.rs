@@ -30,7 +30,7 @@ use clap::{Parser, Subcommand};
 
 use exit::Exit;
 
-/// Finds which queue limits a Linux NFS client's reads, and writes the change that lifts it
+/// Finds which queue limits a Linux NFS client, and writes the change that lifts the limit
 #[derive(Debug, Parser)]
 #[command(name = "nfstune", version, max_term_width = 120, after_help = EXAMPLES)]
 pub struct Cli {
@@ -40,27 +40,32 @@ pub struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune inspect                    Mounts, limits and findings, without any load
-  nfstune check --baseline good/     Accept or reject a new node
-  nfstune sweep /data -o run.json    Measure, diagnose and advise
-  nfstune patch run.json             The advice as a diff
+  # Accept or reject a new node
+  nfstune check --baseline good/
+  # Find why a job is slow
+  nfstune watch /data -o job.json -- python load.py
+  # Find what limits the mount, and print the fix
+  nfstune sweep /data -o run.json && nfstune patch run.json
+  # Write to the storage vendor
+  nfstune report job.json run.json --target 10GB/s -o ticket.html
 
-Exit codes: 0 done; 1 a check failed; 2 error; 3 a check could not be judged; 130 interrupted; 143 terminated.";
+Exit codes: 0 done; 1 a check failed; 2 error; 3 a check could not be judged;
+130 interrupted; 143 terminated.";
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Sweep(Box<sweep::Args>),
-    Inspect(inspect::Args),
     Check(Box<check::Args>),
-    Prepare(prepare::Args),
+    Inspect(inspect::Args),
     Watch(Box<watch::Args>),
-    Report(report::Args),
-    Compare(compare::Args),
-    Fleet(fleet::Args),
+    Sweep(Box<sweep::Args>),
     Patch(patch::Args),
     Apply(apply::Args),
     Verify(verify::Args),
+    Report(report::Args),
+    Compare(compare::Args),
+    Fleet(fleet::Args),
     Fit(fit::Args),
+    Prepare(prepare::Args),
     Rules(rules::Args),
     Demo(demo::Args),
     #[command(name = crate::measure::WORKER_SUBCOMMAND, hide = true)]

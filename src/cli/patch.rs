@@ -17,11 +17,16 @@ use crate::workflow;
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune patch run.json                                  See the change, and the steps that make it live
-  nfstune patch run.json | sudo patch -p1 -d /            Apply it
-  nfstune patch run.json --revert | sudo patch -p1 -d /   Undo it
-  nfstune patch run.json --format ansible > nfs.yml       For a fleet
-  nfstune patch data.json home.json                       One patch for two mounts";
+  # See the change, and the steps that make it live
+  nfstune patch run.json
+  # Apply it
+  nfstune patch run.json | sudo patch -p1 -d /
+  # Undo it
+  nfstune patch run.json --revert | sudo patch -p1 -d /
+  # Write a playbook for many nodes
+  nfstune patch run.json --format ansible > nfs.yml
+  # Make one patch for two mounts
+  nfstune patch data.json home.json";
 
 /// Print a run's advice as a diff, or for Ansible, Puppet or Kubernetes; never applies it
 #[derive(Debug, clap::Args)]
@@ -36,7 +41,7 @@ pub struct Args {
     /// Work from the configuration under DIR, such as a node image
     #[arg(long, value_name = "DIR", default_value = "/")]
     root: PathBuf,
-    /// Print the change that undoes what the node's record of this patch holds
+    /// Print the change that undoes this patch on this node
     #[arg(long)]
     revert: bool,
     /// Print the patch, its notes and its steps as JSON

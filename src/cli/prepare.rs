@@ -16,14 +16,15 @@ use crate::units::{self, MIB};
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune prepare /data/nfstune --size 64G    Then: nfstune sweep /data/nfstune
+  # Write the data, then measure it
+  nfstune prepare /data/nfstune --size 64G && nfstune sweep /data/nfstune
 
 To measure the server's disks and not its cache, choose a size above its memory.";
 
 /// Progress is told for each tenth, but no more often than the first time, and no less often than the second.
 const PROGRESS_INTERVALS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
 
-/// Write incompressible test data, for an export that has none
+/// Write random test data, for an export that has no large files
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -4,10 +4,10 @@ use crate::report::redact::{Addresses, Redactor};
 
 #[derive(Debug, clap::Args)]
 pub struct RedactArgs {
-    /// Replace host names, addresses, exports, paths, users and command lines with stand-ins
+    /// Hide host names, addresses, exports, paths, users and command lines
     #[arg(long)]
     pub redact: bool,
-    /// With --redact, keep the addresses of the client and its server, by which a vendor finds them in its logs
+    /// With --redact, keep the addresses of the client and its server, so that a vendor can search its logs
     #[arg(long, requires = "redact")]
     keep_addresses: bool,
 }

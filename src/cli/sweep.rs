@@ -27,13 +27,18 @@ const USUAL_FLEET_NODES: u32 = 10;
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune sweep /data -o run.json                 Three series, a verdict and advice; no root
-  nfstune sweep /ckpt/me --write -o save.json     Writes, to scratch files that leave nothing behind
-  sudo nfstune sweep /data --block 1M --trial     Measure the advice on private mounts
-  sudo nfstune sweep nas:/export                  On a node that has mounted nothing yet
-  nfstune sweep /data --block 1M --expect 10GB/s  Exit 1 on a slow node";
+  # Measure reads, with no root, and save the run
+  nfstune sweep /data -o run.json
+  # Measure writes, to scratch files that are removed again
+  nfstune sweep /ckpt/me --write -o save.json
+  # Also measure the advice, on private mounts
+  sudo nfstune sweep /data --block 1M --trial
+  # Measure an export that this node has not mounted
+  sudo nfstune sweep nas:/export
+  # Exit 1 on a slow node
+  nfstune sweep /data --block 1M --expect 10GB/s";
 
-/// Measure reads or writes at rising depth, name the limit, and advise
+/// Measure reads or writes with more and more in flight, name the limit, and give the fix
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -42,16 +47,16 @@ pub struct Args {
     /// Measure writes instead of reads, in the folder PATH: 1 MiB direct writes, and buffered streams that end in fsync
     #[arg(long)]
     write: bool,
-    /// Run one series with blocks of this size; repeatable [default: 1 MiB sequential, 4 KiB random, a buffered stream]
+    /// Measure with blocks of this size; may be repeated [default: 1 MiB sequential, 4 KiB random, a buffered stream]
     #[arg(long, value_name = "SIZE", value_delimiter = ',', value_parser = parse_block)]
     block: Vec<u64>,
-    /// Read or write this way; repeatable [default: sequential from 128 KiB up, else random]
+    /// Read or write this way; may be repeated [default: sequential from 128 KiB up, else random]
     #[arg(long, value_delimiter = ',')]
     pattern: Vec<Pattern>,
     /// Also measure other settings, on private mounts; needs root
     #[arg(long)]
     trial: bool,
-    /// Let trials change host-wide slot settings even where the node mounts by itself (autofs, systemd, a kubelet)
+    /// Let trials briefly change the node's slot settings, even if autofs, systemd or a kubelet could mount meanwhile
     #[arg(long)]
     host_wide: bool,
     /// Mount options for HOST:/EXPORT, such as vers=3,rsize=262144
@@ -68,7 +73,7 @@ pub struct Args {
     /// Let the files of --write take this much space [default: 4 GiB, or a tenth of what is free]
     #[arg(long, value_name = "SIZE", value_parser = parse_scratch_size, requires = "write", help_heading = "Bounds")]
     scratch_size: Option<u64>,
-    /// Run exactly these depths, such as 1,8,64
+    /// Keep exactly these numbers of reads or writes in flight, such as 1,8,64
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = depth_parser(), help_heading = "Fixed plan")]
     depths: Option<Vec<u32>>,
     /// Measure each step for this long [default: until it is steady; 10s with --start-at]

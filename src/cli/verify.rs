@@ -15,11 +15,15 @@ use crate::workflow;
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune verify run.json                 On the measured node, or any other of the fleet
-  nfstune verify run.json --clients 200   With the flags that the patch was made with
-  nfstune verify run.json --revert        After the patch was undone
+  # On the measured node, or on any other that was patched
+  nfstune verify run.json
+  # Give the flags that the patch was made with
+  nfstune verify run.json --clients 200
+  # After the patch was undone
+  nfstune verify run.json --revert
 
-Exits 1 until every change is both live and persistent, and 3 where that cannot be told.";
+Exits 1 until every change is live and would survive a reboot, and 3 if that
+is not known.";
 
 /// Check that a run's advice is live on this node, and will survive a reboot
 #[derive(Debug, clap::Args)]

@@ -29,20 +29,27 @@ const LINES_TO_A_HEADING: usize = 20;
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune watch /data -o load.json -- python load.py            Why is this job slow?
-  nfstune watch /data --evict /data/model -- python load.py     The same, from a cold cache
-  nfstune watch --duration 1m                                   Beside a job that is already running
-  nfstune watch --baseline good.json --fail-on warning -- make  Exit 1 if the mount has slowed down
-  nfstune watch --from before.txt after.txt                     From two copies of /proc/self/mountstats
-  nfstune watch --prometheus /var/lib/node_exporter/nfs.prom    Metrics of every busy mount
+  # Run a job, and say why it is slow
+  nfstune watch /data -o load.json -- python load.py
+  # The same, with the job's files dropped from the cache first
+  nfstune watch /data --evict /data/model -- python load.py
+  # Watch a job that is already running
+  nfstune watch --duration 1m
+  # Exit 1 if the mount has slowed down
+  nfstune watch --baseline good.json --fail-on warning -- make
+  # Use two copies of /proc/self/mountstats
+  nfstune watch --from before.txt after.txt
+  # Keep writing metrics for every busy mount
+  nfstune watch --prometheus /var/lib/node_exporter/nfs.prom
 
-A command that fails passes its own exit status on. Otherwise a mount that is stalled at the end exits 2.";
+If the command fails, nfstune exits with its status. Otherwise it exits 2 if
+the mount is stalled at the end.";
 
-/// Diagnose a real job from the mount's counters, adding no load
+/// Find why a job is slow, from the mount's counters; it adds no load
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A mount point, or any path under one [default: the NFS mount that has most to do]
+    /// A mount point, or any path under one [default: the busiest NFS mount]
     mount: Option<PathBuf>,
     /// Run this, and watch until it ends
     #[arg(last = true, value_name = "COMMAND")]
@@ -53,7 +60,7 @@ pub struct Args {
     /// With --from, the node to diagnose where the files hold several [default: the busiest]
     #[arg(long, value_name = "NAME", requires = "from")]
     node: Option<String>,
-    /// Stop watching after this time; a command is never ended [default: until the command ends, or Ctrl-C]
+    /// Stop watching after this time; the command goes on [default: until the command ends, or Ctrl-C]
     #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
     duration: Option<Duration>,
     /// Read the counters this often; with --from, the interval that nfsiostat ran with [default: 1s]

@@ -179,7 +179,7 @@ fn a_sweep_of_a_share_with_credits_is_warned_of_beforehand() {
 fn a_hidden_queue_gets_no_more_concurrency_without_a_trial() {
     let mut proxied = Node::new("vers=4.0,proto=tcp,noresvport,port=20100,addr=127.0.0.1").slots(16);
     proxied.mount.stats.export = "127.0.0.1:/".into();
-    assert!(proxied.inspect().message("local-proxy").contains("loopback hop"));
+    assert!(proxied.inspect().message("local-proxy").contains("end at the proxy"));
     for node in [proxied, Node::new("vers=3,sec=krb5p").slots(16)] {
         let said = node.assess(gate(Limit::RpcSlots, None, 16));
         assert!(said.changes().is_empty() && said.notes().contains("needs a trial"), "{said:#?}");
