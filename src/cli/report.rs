@@ -19,13 +19,16 @@ use crate::workflow::{self, outputs::Content};
 
 const EXAMPLES: &str = "\
 Examples:
-  nfstune report run.json                                      The result again, without any load
-  nfstune report run.json --target 10GB/s -o ticket.html       A page for the storage vendor
-  nfstune report job.json sweep.json good.json runs/ --redact --keep-addresses -o ticket.html
-                                                               One page for the whole case, without names
-  nfstune report run.json --redact --format run -o safe.json   A run to attach to it";
+  # Show the result again, without any load
+  nfstune report run.json
+  # Write a page for the storage vendor
+  nfstune report run.json --target 10GB/s -o ticket.html
+  # Put a slow job, its sweep and a good node on one page, without names
+  nfstune report job.json run.json good/ --redact --keep-addresses -o case.html
+  # Make a run without names, to attach to a ticket
+  nfstune report run.json --redact --format run -o safe.json";
 
-/// Analyse saved runs again, or write them up as one ticket for a storage vendor
+/// Show saved runs again, or turn them into one ticket for a storage vendor
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -99,7 +102,7 @@ pub fn run(args: Args) -> Result<Exit> {
         (Some(file), Some(only)) => {
             save_run(&mut only.assessment.run.clone(), file)?.iter().for_each(|file| tell_written(file))
         }
-        _ => args.destination.write(content, |style| render(&case, args.format(), style))?,
+        _ => args.destination.write(content, |style| render(&case, &args, style))?,
     }
     let findings: Vec<_> = case.findings().into_iter().cloned().collect();
     Ok(args.gates.judge(Some(case.judged()), &findings))
@@ -112,18 +115,19 @@ fn one_run(path: &Path, args: &Args, adviser: &Adviser) -> Result<Case> {
     };
     let (redacted, same_answer) = workflow::report::without_names(&named, adviser, redactor)?;
     if !same_answer {
-        output::tell("nfstune: the advice differs without the names; if a rule goes by one, give --server");
+        output::tell("nfstune: the advice changed when the names were hidden; give --server PROFILE to keep it");
     }
     // A run's file is often named after its host.
     Ok(Case::of_one(redacted, None))
 }
 
-fn render(case: &Case, format: Format, style: Style) -> Result<String> {
-    Ok(match (format, case.only_run()) {
+fn render(case: &Case, args: &Args, style: Style) -> Result<String> {
+    let named = if args.redaction.redact { &[][..] } else { &args.runs[..] };
+    Ok(match (args.format(), case.only_run()) {
         (Format::Markdown, _) => markdown::render(&ticket::document(case)),
         (Format::Html, _) => html::render(&ticket::document(case)),
         (Format::Text, Some(only)) => terminal::render(&only.assessment, only.file.as_deref().map(Path::new), style),
-        (Format::Text, None) => terminal::case::render(case, style),
+        (Format::Text, None) => terminal::case::render(case, named, style),
         (Format::Json, Some(only)) => output::json(&RunJson::of(&only.assessment))?,
         (Format::Json, None) => output::json(&CaseJson::of(case))?,
         (Format::Run, Some(only)) => store::to_json(&only.assessment.run)?,

@@ -2,12 +2,16 @@
 //!
 //! The runs themselves decide, so the order in which they were named does not matter.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Fleet;
 use super::node::Node;
 use super::peers::{partition, workload};
+use crate::diagnosis::Side;
+use crate::run::Operation;
 
 /// Runs that were made apart are a fleet from this many nodes on.
 const FEWEST_NODES: usize = 3;
@@ -15,9 +19,9 @@ const FEWEST_NODES: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
-    /// The slowest watched job.
+    /// The slowest watched job that was not idle.
     Job,
-    /// The slowest sweep of that job's node, or of any node where there is no job.
+    /// The slowest sweep of that job's node, or of any node where there is no job. One that met a limit comes first.
     Sweep,
     /// The fastest other job of that export and operation.
     ReferenceJob,
@@ -52,16 +56,28 @@ pub fn assign<'a>(nodes: &[&'a Node], fleet: Option<&Fleet>) -> Vec<(Role, &'a N
     let is_typical = |node: &Node| typical.is_some_and(|typical| typical.file == node.file);
     let stands_out = |node: &Node| !is_member(node) || straggles(node) || is_typical(node);
 
-    let job = take(&mut left, |node| node.observed.is_watch && stands_out(node));
+    let is_idle = |node: &Node| peak(node) == 0.0 && !has_a_side(node);
+    let are_all_idle = nodes.iter().all(|node| is_idle(node));
+    let job = take(&mut left, |node| node.observed.is_watch && stands_out(node) && (are_all_idle || !is_idle(node)));
     let is_sweep = |node: &Node| !node.observed.is_watch && node.has_load();
+    // A sweep that met no limit gives way to one of the same node and path that did.
+    let answered: BTreeSet<_> =
+        left.iter().filter(|node| is_sweep(node) && has_a_side(node)).map(|node| place(node)).collect();
+    let may_lead = |node: &Node| is_sweep(node) && (has_a_side(node) || !answered.contains(&place(node)));
     let sweep = match job {
-        Some(job) => take(&mut left, |node| is_sweep(node) && node.host == job.host && are_alike(node, job)),
+        Some(job) => {
+            let is_its = |node: &Node| may_lead(node) && node.host == job.host && are_alike(node, job);
+            // That with the job's own request size, where the node has several.
+            let sizes = left.iter().filter(|node| is_its(node)).map(|node| size_apart(node, job));
+            let nearest = sizes.min();
+            take(&mut left, |node| is_its(node) && Some(size_apart(node, job)) == nearest)
+        }
         None => {
             // Of several loads, the one that most runs have can be compared.
-            let loads = partition(left.iter().copied().filter(|node| is_sweep(node)), workload);
+            let loads = partition(left.iter().copied().filter(|node| may_lead(node)), workload);
             let load = loads.iter().find(|set| set.len() > 1).map(|set| workload(set[0]));
             take(&mut left, |node| {
-                is_sweep(node) && stands_out(node) && load.as_ref().is_none_or(|load| *load == workload(node))
+                may_lead(node) && stands_out(node) && load.as_ref().is_none_or(|load| *load == workload(node))
             })
         }
     };
@@ -93,9 +109,30 @@ fn peak(node: &Node) -> f64 {
     node.diagnosis.peak_bytes_per_second.unwrap_or(0.0)
 }
 
-/// Whether they did the same kind of thing on the same exported path.
-fn are_alike<'a>(a: &'a Node, b: &'a Node) -> bool {
-    let path = |node: &'a Node| node.observed.export.as_ref().map(|export| &export.1);
+/// Whether it met a limit or a fault.
+fn has_a_side(node: &Node) -> bool {
+    node.diagnosis.side() != Side::Neither
+}
+
+fn path(node: &Node) -> Option<&str> {
+    node.observed.export.as_ref().map(|(_, path)| path.as_str())
+}
+
+fn place(node: &Node) -> (String, Option<String>, bool) {
+    (node.host.clone(), path(node).map(Into::into), node.diagnosis.operation == Operation::Write)
+}
+
+/// How many doublings lie between the sizes of their requests.
+fn size_apart(a: &Node, b: &Node) -> u32 {
+    let sizes = a.diagnosis.request_bytes.zip(b.diagnosis.request_bytes);
+    sizes.map_or(u32::MAX, |(a, b)| (a / b).log2().abs().round() as u32)
+}
+
+/// Whether they did the same kind of thing on the same export. Two servers may export one path, and one server may
+/// have many addresses, so the server's address, its name or the mount point must agree too.
+fn are_alike(a: &Node, b: &Node) -> bool {
+    let is_one_export =
+        a.observed.export == b.observed.export || a.export == b.export || a.mount_point == b.mount_point;
     let names_hold = a.observed.has_names && b.observed.has_names;
-    a.diagnosis.operation == b.diagnosis.operation && (path(a) == path(b) || !names_hold)
+    a.diagnosis.operation == b.diagnosis.operation && (path(a) == path(b) && is_one_export || !names_hold)
 }

@@ -16,3 +16,4 @@ pub mod rules;
 pub mod schemas;
 pub mod terminal;
 pub mod ticket;
+mod words;

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::fleet::run_files;
 use super::library::{Library, Summary};
 use crate::advice::{Adviser, Case, Exhibit};
-use crate::fleet::{Node, roles};
+use crate::fleet::{Node, Role, roles};
 use crate::report::redact::Redactor;
 use crate::run::Outcome;
 
@@ -35,11 +35,17 @@ pub fn assess(paths: &[PathBuf], adviser: &Adviser, redactor: Option<Redactor>) 
     let cast = roles::assign(&nodes, fleet.as_ref().map(|assessment| &assessment.fleet));
     let shown = cast.iter().take(MOST_EXHIBITS);
     let shown = shown.filter_map(|(role, node)| Some((*role, *runs.iter().find(|run| run.node.file == node.file)?)));
-    let exhibit = |(role, run): (_, &Summary)| {
+    let shown: Vec<(Role, &Summary)> = shown.collect();
+    let sweep = shown.iter().find(|(role, _)| *role == Role::Sweep).map(|(_, sweep)| *sweep);
+    let exhibit = |&(role, run): &(Role, &Summary)| {
         let file = (has_names && run.node.file != "-").then(|| run.node.file.clone());
-        Ok(Exhibit { role, file, assessment: library.assess(run)? })
+        let assessment = match sweep.filter(|_| role == Role::Job) {
+            Some(sweep) => library.assess_beside(run, sweep)?,
+            None => library.assess(run)?,
+        };
+        Ok(Exhibit { role, file, assessment })
     };
-    let exhibits: Vec<Exhibit> = shown.map(exhibit).collect::<Result<_>>()?;
+    let exhibits: Vec<Exhibit> = shown.iter().map(exhibit).collect::<Result<_>>()?;
     ensure!(!exhibits.is_empty(), NOTHING_MEASURED);
     let problems =
         library.unreadable.iter().filter(|_| fleet.is_none()).map(|failure| failure.problem.clone()).collect();

@@ -14,7 +14,7 @@ use crate::files;
 use crate::fleet::{Fleet, Node, Problem};
 use crate::host::paths;
 use crate::report::redact::Redactor;
-use crate::run::{Run, store};
+use crate::run::{Baseline, Run, store};
 
 /// Each holds a whole run, and a stack that counts against `ulimit -v`.
 const MOST_THREADS: usize = 8;
@@ -69,6 +69,15 @@ impl<'a> Library<'a> {
     /// One run in full.
     pub fn assess(&self, summary: &Summary) -> Result<Assessment> {
         let (adviser, run) = self.reopen(summary)?;
+        adviser.assess(run)
+    }
+
+    /// A watched job, judged as if it had been given this sweep as its baseline, unless it has one.
+    pub fn assess_beside(&self, job: &Summary, sweep: &Summary) -> Result<Assessment> {
+        let (adviser, mut run) = self.reopen(job)?;
+        if let Some(watch) = run.watch.as_mut().filter(|watch| watch.baseline.is_none()) {
+            watch.baseline = Some(Baseline::Run { run: Box::new(self.reopen(sweep)?.1), same_command: false });
+        }
         adviser.assess(run)
     }
 

@@ -20,14 +20,20 @@ fn run(name: &str) -> PathBuf {
     fixture(&format!("{folder}/{name}.json"))
 }
 
-/// A copy of a run, as if another host had made it, without a target.
-fn on_host(name: &str, host: &str, folder: &TempDir) -> PathBuf {
-    let mut saved: Value = serde_json::from_slice(&fs::read(run(name)).unwrap()).unwrap();
-    saved["host"]["files"]["/proc/sys/kernel/hostname"] = host.into();
-    saved["advice_flags"]["target_bytes_per_second"] = Value::Null;
-    let copy = folder.path().join(format!("{host}-{name}.json"));
+fn edited(run: &Path, name: &str, folder: &TempDir, edit: impl FnOnce(&mut Value)) -> PathBuf {
+    let mut saved: Value = serde_json::from_slice(&fs::read(run).unwrap()).unwrap();
+    edit(&mut saved);
+    let copy = folder.path().join(format!("{name}.json"));
     fs::write(&copy, saved.to_string()).unwrap();
     copy
+}
+
+/// A copy of a run, as if another host had made it, without a target.
+fn on_host(name: &str, host: &str, folder: &TempDir) -> PathBuf {
+    edited(&run(name), &format!("{host}-{name}"), folder, |saved| {
+        saved["host"]["files"]["/proc/sys/kernel/hostname"] = host.into();
+        saved["advice_flags"]["target_bytes_per_second"] = Value::Null;
+    })
 }
 
 fn case(runs: &[&Path], flags: &[&str]) -> Value {
@@ -97,6 +103,85 @@ fn a_job_that_asks_for_little_is_no_case_against_the_server_unless_the_mount_fal
     let (job, sweep) = (run("shallow-load"), run("good-node"));
     let side = |target: &str| case(&[&sweep, &job], &["--target", target])["claim"]["side"].clone();
     assert_eq!([side("14MB/s"), side("1GB/s")], ["client", "server_or_network"]);
+}
+
+#[test]
+fn a_fault_that_the_job_met_is_not_hidden_by_a_sweep_at_another_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let sweep = on_host("slow-node", "gpu07", &folder);
+    for job in ["soft-stall", "freezes"] {
+        let case = case(&[&on_host(job, "gpu07", &folder), &sweep], &["--target", "1GB/s"]);
+        assert_eq!(roles(&case), ["job gpu07", "sweep gpu07"]);
+        assert!(
+            case["claim"]["asked_of_the_vendor"].as_str().unwrap().contains("stopped answering"),
+            "{}",
+            case["claim"]
+        );
+    }
+}
+
+#[test]
+fn a_job_with_small_requests_is_held_to_the_series_of_its_own_size_or_to_none() {
+    let job = fixture("v1/watch.json");
+    let with_small_reads = &case(&[&job, &run("good-node")], &[])["claim"];
+    assert!(with_small_reads["together"][0].as_str().unwrap().contains("(4 KiB random)"), "{with_small_reads}");
+    let without = &case(&[&job, &run("slow-node")], &[])["claim"];
+    assert!(without["expected"].is_null() && without["limit"] == "rpc_slots", "{without}");
+    assert!(without["together"][0].as_str().unwrap().contains("cannot be compared"), "{without}");
+}
+
+#[test]
+fn the_sweep_of_a_case_is_the_baseline_of_a_job_that_had_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let job = edited(&run("shallow-load"), "job", &folder, |saved| saved["watch"]["baseline"] = Value::Null);
+    let case = case(&[&job, &run("good-node")], &[]);
+    assert!(
+        case["runs"][0]["result"]["advice"]["recipe"]["io_seconds"].is_number(),
+        "{}",
+        case["runs"][0]["result"]["advice"]
+    );
+}
+
+#[test]
+fn an_idle_watch_and_a_sweep_that_met_no_limit_do_not_lead() {
+    let (idle, shallow) = (fixture("secrets/run-of-0.1.0.json"), fixture("v2/sweep.json"));
+    let claim = &case(&[&idle, &shallow, &fixture("compare/after.json")], &[])["claim"];
+    assert!(
+        claim["limit"] == "beyond_client" && claim["measured"].is_string() && claim["expected"].is_null(),
+        "{claim}"
+    );
+}
+
+#[test]
+fn a_good_run_of_another_server_proves_nothing_about_this_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let (slow, good) = (on_host("slow-node", "gpu07", &folder), on_host("good-node", "gpu01", &folder));
+    fs::write(&good, fs::read_to_string(&good).unwrap().replace("10.0.0.1", "10.9.9.9")).unwrap();
+    let together = &case(&[&slow, &good], &[])["claim"]["together"][0];
+    assert!(together.as_str().unwrap().contains("another server address (10.9.9.9)"), "{together}");
+    fs::write(&good, fs::read_to_string(&good).unwrap().replace("/data", "/home")).unwrap();
+    assert_eq!(roles(&case(&[&slow, &good], &[])), ["sweep gpu07", "other gpu01"]);
+}
+
+#[test]
+fn the_next_command_makes_the_ticket_of_all_the_runs() {
+    let mut command = nfstune();
+    command.current_dir(fixture("ticket")).args(["report", "slow-node.json", "good-node.json", "--clients", "2"]);
+    let text = stdout(&command.output().unwrap());
+    assert!(text.contains("nfstune report slow-node.json good-node.json -o ticket.html --clients 2\n"), "{text}");
+}
+
+#[test]
+fn a_sum_that_is_not_the_load_is_explained() {
+    for (name, why) in [
+        ("v1/sweep.json", "Each sum is close"),
+        ("busy/job-beside.json", "include the requests of a job"),
+        ("writes/slow-commits.json", "wait for a COMMIT"),
+        ("network/plain-fast.json", "outside NFS"),
+    ] {
+        let page = report(&fixture(name), &["--format", "markdown"]);
+        assert!(page.contains(why), "{name}: {page}");
+    }
 }
 
 #[test]
@@ -201,6 +286,12 @@ fn pauses_and_an_unsteady_server_are_told_at_the_top_with_their_times_and_a_ques
         page.contains("> **Note:** The server's speed changed") && page.contains("What else was it doing"),
         "{page}"
     );
+}
+
+#[test]
+fn a_write_sweep_tells_of_its_save_before_the_table() {
+    let text = report(&fixture("writes/slow-stable-writes.json"), &[]);
+    assert!(text.find("\nSave ").unwrap() < text.find("\ndepth ").unwrap() && !text.contains("\nAlso "), "{text}");
 }
 
 #[test]

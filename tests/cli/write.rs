@@ -193,7 +193,10 @@ fn a_saved_write_sweep_opens_whole_and_redacts() {
 fn a_watched_save_is_sent_to_a_write_sweep_which_then_shows_the_writeback_limit() {
     let mut watch = saved("watched-save");
     let screen = stdout(&report(&watch, &[]).output().unwrap());
-    assert!(screen.contains("nfstune sweep /mnt/data --write -o") && screen.contains("also writeback"), "{screen}");
+    assert!(
+        screen.contains("nfstune sweep /mnt/data --write -o") && screen.contains("Whether the writeback limit"),
+        "{screen}"
+    );
     watch["watch"]["baseline"] = json!({ "same_command": false, "run": saved("save") });
     assert_eq!(json_of(&mut report(&watch, &["--json"]))["diagnosis"]["limit"], "writeback");
 

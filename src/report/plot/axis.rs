@@ -8,8 +8,10 @@ const MOST_LINEAR_INTERVALS: f64 = 6.0;
 const MOST_DOUBLINGS: f64 = 13.0;
 const MOST_CLOCK_INTERVALS: f64 = 7.0;
 const DAY_SECONDS: f64 = 86_400.0;
-const CLOCK_STEPS_SECONDS: [u32; 17] =
-    [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
+const CLOCK_STEPS_SECONDS: [f64; 18] = [
+    0.5, 1.0, 2.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 900.0, 1800.0, 3600.0, 7200.0, 10_800.0, 21_600.0,
+    43_200.0,
+];
 
 #[derive(Clone, Debug)]
 pub struct Axis {
@@ -104,14 +106,17 @@ fn doubling(title: String, least: f64, most: f64) -> Span {
 
 fn clock(title: String, low: f64, high: f64) -> Span {
     let least_step = (high - low) / MOST_CLOCK_INTERVALS;
-    let within_a_day = CLOCK_STEPS_SECONDS.into_iter().map(f64::from).find(|step| *step >= least_step);
+    let within_a_day = CLOCK_STEPS_SECONDS.into_iter().find(|step| *step >= least_step);
     let step = within_a_day.unwrap_or_else(|| (least_step / DAY_SECONDS).ceil() * DAY_SECONDS);
     let format = match step {
+        ..1.0 => "%H:%M:%S%.1f",
         ..60.0 => "%H:%M:%S",
         ..DAY_SECONDS => "%H:%M",
         _ => "%b %-d",
     };
-    let label = |tick: f64| Some((tick, Timestamp::from_second(tick as i64).ok()?.strftime(format).to_string()));
+    let label = |tick: f64| {
+        Some((tick, Timestamp::from_millisecond((tick * 1000.0) as i64).ok()?.strftime(format).to_string()))
+    };
     Span { title, ticks: multiples(step, low, high).filter_map(label).collect(), low, high, doubling: false }
 }
 
@@ -129,6 +134,7 @@ mod tests {
         assert_eq!(labels(Scale::Rate, &[1.3e9]), ["0.0", "0.5", "1.0", "1.5"]);
         assert_eq!(labels(Scale::Doubling, &[1.0, 12.0]), ["1", "2", "4", "8", "16"]);
         assert_eq!(labels(Scale::Clock, &[3590.0, 3900.0])[..2], ["01:00", "01:01"]);
+        assert_eq!(labels(Scale::Clock, &[1.3, 1.9]), ["00:00:01.5", "00:00:02.0"]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What to do after a sweep or a watched job. Each command carries the flags that shaped the result.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Page;
 use crate::advice::{Assessment, Basis, Change};
@@ -10,14 +10,32 @@ use crate::run::{Kind, Operation, Run, Target, flag_values};
 use crate::text::shell_word;
 use crate::units::{KIB, MIB};
 
+const REPORT: &str = "nfstune report";
 /// What a sweep did, and how hard: the next one must be of the same load, and no heavier.
 const LOAD_FLAGS: [&str; 7] =
     ["--scratch-size", "--block", "--pattern", "--options", "--max-depth", "--max-bytes", "--max-rate"];
 
 pub fn add(page: &mut Page, assessment: &Assessment, saved_as: Option<&Path>) {
+    print(page, assessment, commands(assessment, saved_as));
+}
+
+/// For the run that decides a case. The ticket is made of all of `runs`, which is empty where they may not be named.
+pub fn add_for_case(page: &mut Page, assessment: &Assessment, saved_as: Option<&Path>, runs: &[PathBuf]) {
+    let mut commands = commands(assessment, saved_as);
+    commands.retain(|command| !command.starts_with(REPORT));
+    commands.extend(ticket_command(runs));
+    print(page, assessment, commands);
+}
+
+fn ticket_command(runs: &[PathBuf]) -> Option<String> {
+    let runs: Vec<String> = runs.iter().map(|run| shell_word(&run.to_string_lossy())).collect();
+    (!runs.is_empty()).then(|| format!("{REPORT} {} -o ticket.html", runs.join(" ")))
+}
+
+fn print(page: &mut Page, assessment: &Assessment, commands: Vec<String>) {
     let next_step = &assessment.analysis.diagnosis.next_step;
     page.labelled("Next", next_step);
-    for (index, command) in commands(assessment, saved_as).iter().enumerate() {
+    for (index, command) in commands.iter().enumerate() {
         let label = if index == 0 && next_step.is_none() { "Next" } else { "" };
         page.command(label, &format!("{command}{}", assessment.advice.flags));
     }
@@ -60,7 +78,7 @@ fn commands(Assessment { run, analysis, advice, .. }: &Assessment, saved_as: Opt
     }
     match saved_as.map(|file| shell_word(&file.to_string_lossy())) {
         Some(file) if !advice.changes.is_empty() => commands.push(format!("nfstune patch {file}")),
-        Some(file) if is_conclusive || is_watch => commands.push(format!("nfstune report {file} -o report.html")),
+        Some(file) if is_conclusive || is_watch => commands.push(format!("{REPORT} {file} -o report.html")),
         None if is_conclusive && !is_watch && commands.is_empty() => {
             commands.push(format!("nfstune sweep {path} -o run.json"));
         }

@@ -37,10 +37,15 @@ pub fn render(preview: &Preview, style: Style) -> String {
 fn series(series: &SeriesPreview) -> String {
     let workload = Workload { operation: series.operation, pattern: series.pattern, block_bytes: series.block_bytes };
     let depths = series.depths.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+    let depths = if series.pattern.is_direct() {
+        format!("depth {depths}")
+    } else {
+        format!("{}s {depths}", series.pattern.load_unit())
+    };
     sentence(&match &series.obstacle {
         Some(obstacle) => format!("{workload}: skipped, since {obstacle}"),
-        None if series.fixed || series.depths.len() == 1 => format!("{workload}: depth {depths}"),
-        None => format!("{workload}: depth {depths}, until the answer is settled"),
+        None if series.fixed || series.depths.len() == 1 => format!("{workload}: {depths}"),
+        None => format!("{workload}: {depths}, until the answer is settled"),
     })
 }
 
@@ -48,7 +53,11 @@ fn add_trials(page: &mut Page, trials: &TrialsPreview) {
     let unavailable = trials.unavailable.iter().map(|reason| sentence(&format!("unavailable: {reason}")));
     let first = trials.first.iter().map(|first| {
         let verdicts: Vec<String> = first.verdicts.iter().map(name_of).collect();
-        format!("On {}: a private mount with {}, and on from there.", verdicts.join(" or "), first.settings)
+        format!(
+            "If the verdict is {}, the first trial is a private mount with {}.",
+            verdicts.join(" or "),
+            first.settings
+        )
     });
     page.labelled("Trials", unavailable.chain(first));
     let touched = match trials.host_wide_settings.join(", ") {

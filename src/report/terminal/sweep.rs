@@ -6,16 +6,17 @@ use super::{Page, Style, verdict};
 use crate::advice::Assessment;
 use crate::curve::Estimate;
 use crate::diagnosis::words::requests_of;
-use crate::diagnosis::{Limit, SeriesAnalysis, TrialStatus, TrialsAnalysis};
+use crate::diagnosis::{SeriesAnalysis, TrialsAnalysis};
 use crate::observe::StepStats;
-use crate::run::{Outcome, Pattern};
+use crate::report::words::missing_trials;
+use crate::run::Pattern;
 use crate::text::{count, name_of, sentence, shell_word};
 use crate::units::{figure, millis, rate, size, whole};
 
 pub const RECORDING_NOTICE: &str =
     "This is a recording from an emulated machine in nfstune's lab, not a measurement of this node.";
 
-const COUNTERS_KEY: &str = "A request is on the wire once it is sent, and queued before that.";
+const COUNTERS_KEY: &str = "A request is queued until it is sent, and then on the wire.";
 /// The figures take this many columns, and the bars the rest.
 const FIGURE_COLUMNS: usize = 60;
 const WIDEST_BAR: usize = 40;
@@ -54,11 +55,16 @@ pub fn progress_line(step: &StepStats) -> String {
 
 fn add_answer(page: &mut Page, assessment: &Assessment) {
     page.heading(&assessment.analysis.diagnosis.summary);
-    page.paragraph(&subject(assessment));
+    let workload = assessment.analysis.lead_series().map(|series| series.workload().to_string());
+    page.paragraph(&verdict::subject(assessment, &assessment.run.target.path, workload));
 }
 
 fn add_evidence(page: &mut Page, assessment: &Assessment, detail: usize) {
     let analysis = &assessment.analysis;
+    let others = analysis.series.iter().enumerate().filter(|(index, _)| Some(*index) != analysis.lead);
+    let (saves, others): (Vec<_>, Vec<_>) =
+        others.map(|(_, series)| series).partition(|series| series.save_in_words().is_some());
+    page.labelled("Save", saves.into_iter().filter_map(SeriesAnalysis::save_in_words).flatten());
     if let Some(series) = analysis.lead_series().filter(|series| !series.steps.is_empty()) {
         add_steps(page, series, 4 + 3 * detail / 2);
         let has_counters = series.steps.iter().any(|step| step.on_wire.is_some());
@@ -74,31 +80,10 @@ fn add_evidence(page: &mut Page, assessment: &Assessment, detail: usize) {
         }
     }
     analysis.lead_series().into_iter().for_each(|series| page.labelled("Curve", landmarks(series)));
-    let others = analysis.series.iter().enumerate().filter(|(index, _)| Some(*index) != analysis.lead);
-    let others: Vec<String> = others.map(|(_, series)| other_series(series)).collect();
+    let others: Vec<String> = others.into_iter().map(other_series).collect();
     page.labelled("Also", if detail > 2 || others.is_empty() { others } else { vec![others.join(" ")] });
     analysis.trials.iter().for_each(|trials| add_trials(page, trials, detail));
     verdict::add_grounds(page, assessment, detail);
-}
-
-fn subject(Assessment { run, analysis, .. }: &Assessment) -> String {
-    let diagnosis = &analysis.diagnosis;
-    let mount = analysis.mount.as_ref().map_or(run.target.fs_type.clone(), |mount| {
-        let (stats, unknown) = (&mount.stats, "?");
-        let (version, transport) =
-            (stats.version.as_deref().unwrap_or(unknown), stats.transport.as_deref().unwrap_or(unknown));
-        format!(
-            "NFSv{version}, {}",
-            count(stats.connections().unwrap_or(0) as usize, &format!("{transport} connection"))
-        )
-    });
-    let also: String = diagnosis.also.iter().map(|limit| format!(", also {}", name_of(limit))).collect();
-    let workload = analysis.lead_series().map(|series| format!(", {}", series.workload())).unwrap_or_default();
-    let ending = if run.outcome == Outcome::Complete { String::new() } else { format!("; {}", name_of(run.outcome)) };
-    let (limit, confidence) = (name_of(diagnosis.limit), name_of(diagnosis.confidence));
-    let verdict =
-        if diagnosis.limit == Limit::Inconclusive { limit } else { format!("{limit}{also}, {confidence} confidence") };
-    format!("{} ({mount}){workload}{ending}. Verdict: {verdict}.", run.target.path)
 }
 
 fn add_steps(page: &mut Page, series: &SeriesAnalysis, most_rows: usize) {
@@ -154,8 +139,11 @@ fn tenths(requests: f64) -> String {
 fn landmarks(series: &SeriesAnalysis) -> Option<String> {
     let (diagnosis, unit) = (&series.diagnosis, load_unit(series));
     let about = |Estimate { value, low, high }, unit: &str| {
-        let range =
-            if whole(low) == whole(high) { String::new() } else { format!(" ({} to {})", whole(low), whole(high)) };
+        let range = if whole(low) == whole(high) {
+            String::new()
+        } else {
+            format!(" (likely {} to {})", whole(low), whole(high))
+        };
         format!("{}{range}", count(value.round() as usize, unit))
     };
     let enough =
@@ -163,9 +151,9 @@ fn landmarks(series: &SeriesAnalysis) -> Option<String> {
     let sentences = [
         diagnosis
             .peak_bytes_per_second
-            .map(|peak| format!("The peak is {}{}.", rate(peak), enough.unwrap_or_default())),
+            .map(|peak| format!("The peak is about {}{}.", rate(peak), enough.unwrap_or_default())),
         diagnosis.knee.map(|knee| format!("The knee, where throughput stops rising, is at {}.", about(knee, unit))),
-        diagnosis.collapse.map(|collapse| format!("More than {} do harm.", about(collapse, unit))),
+        diagnosis.collapse.map(|collapse| format!("Past {}, more load lowers throughput.", about(collapse, unit))),
         diagnosis.ceiling.map(|ceiling| {
             let ceiling = Estimate { value: ceiling.value.into(), low: ceiling.low.into(), high: ceiling.high.into() };
             format!("The client's ceiling is {} on the wire.", about(ceiling, "request"))
@@ -183,22 +171,29 @@ fn load_unit(series: &SeriesAnalysis) -> &'static str {
 fn other_series(series: &SeriesAnalysis) -> String {
     let diagnosis = &series.diagnosis;
     let peak = diagnosis.peak_bytes_per_second.map_or("not measured".into(), rate);
-    let knee = diagnosis.knee.map(|knee| format!(" from {} on", count(knee.value.round() as usize, load_unit(series))));
-    sentence(&format!("{}: {peak}{} ({})", series.workload(), knee.unwrap_or_default(), name_of(diagnosis.limit)))
+    let knee =
+        diagnosis.knee.map(|knee| format!(" with {} or more", count(knee.value.round() as usize, load_unit(series))));
+    sentence(&format!(
+        "{}: {peak}{} (verdict: {})",
+        series.workload(),
+        knee.unwrap_or_default(),
+        name_of(diagnosis.limit)
+    ))
 }
 
 fn add_trials(page: &mut Page, trials: &TrialsAnalysis, detail: usize) {
     let mut lines = Vec::new();
-    if trials.chain.len() > 1 {
-        lines.push(sentence(&trials.chain.join("; then, ")));
+    if let [first, later @ ..] = &trials.chain[..]
+        && !later.is_empty()
+    {
+        lines.push(format!("First limit: {first}. Next, {}.", later.join(". Next, ")));
     }
     if !trials.results.is_empty() && (detail > 0 || lines.is_empty()) {
         let each: Vec<String> =
-            trials.results.iter().map(|trial| format!("{}: {:.2}x", trial.settings, trial.ratio)).collect();
-        lines.push(format!("Against the unchanged mount, {}.", each.join("; ")));
+            trials.results.iter().map(|trial| format!("{:.2} times with {}", trial.ratio, trial.settings)).collect();
+        lines.push(format!("Throughput, against the unchanged mount's: {}.", each.join("; ")));
     }
-    let status = if trials.status == TrialStatus::Complete { "none".into() } else { name_of(trials.status) };
-    lines.extend(trials.reason.as_ref().map(|reason| sentence(&format!("{status}: {reason}"))));
+    lines.extend(missing_trials(trials));
     lines.extend(trials.manual.clone());
     lines.extend(trials.warning());
     page.labelled("Trials", lines);

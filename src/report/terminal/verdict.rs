@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use super::{Page, Style};
-use crate::advice::{Advice, Assessment, Severity};
-use crate::text::sentence;
+use crate::advice::{Advice, Assessment, Finding, Severity};
+use crate::diagnosis::{Diagnosis, Limit};
+use crate::report::words::{early_ending, is_about_time};
+use crate::text::{count, name_of, sentence, some_of};
 use crate::units::rate;
 
 pub const MOST_LINES: usize = 35;
@@ -22,6 +24,32 @@ pub fn fitted(style: Style, draw: impl Fn(&mut Page, usize)) -> String {
         }
     }
     page.finish()
+}
+
+/// `/data (NFSv3, 1 TCP connection), 64 KiB random. Verdict: rpc_slots, high confidence.`
+pub fn subject(Assessment { run, analysis, .. }: &Assessment, place: &str, load: Option<String>) -> String {
+    let mount: Vec<String> = match analysis.mount.as_ref().map(|mount| &mount.stats) {
+        Some(stats) => {
+            let transport = stats.transport.as_ref().map(|name| name.to_uppercase() + " ").unwrap_or_default();
+            let connections =
+                stats.connections().map(|number| count(number as usize, &format!("{transport}connection")));
+            stats.version.iter().map(|version| format!("NFSv{version}")).chain(connections).collect()
+        }
+        None => Some(run.target.fs_type.clone()).into_iter().filter(|name| !name.is_empty()).collect(),
+    };
+    let mount = if mount.is_empty() { String::new() } else { format!(" ({})", mount.join(", ")) };
+    let load = load.map(|load| format!(", {load}")).unwrap_or_default();
+    let ending = early_ending(run.outcome).map(|how| format!(" {how}.")).unwrap_or_default();
+    format!("{place}{mount}{load}. {}{ending}", by_name(&analysis.diagnosis))
+}
+
+fn by_name(diagnosis: &Diagnosis) -> String {
+    let (limit, confidence) = (name_of(diagnosis.limit), name_of(diagnosis.confidence));
+    match &diagnosis.also.iter().map(name_of).collect::<Vec<_>>()[..] {
+        _ if diagnosis.limit == Limit::Inconclusive => format!("Verdict: {limit}."),
+        [] => format!("Verdict: {limit}, {confidence} confidence."),
+        also => format!("Verdict: {limit}, {confidence} confidence. Also possible: {}.", some_of(also, also.len())),
+    }
 }
 
 /// What to change and what to type next, which follow the answer. The changes are never cut.
@@ -47,15 +75,19 @@ pub fn add_grounds(page: &mut Page, assessment: &Assessment, detail: usize) {
         page.labelled("Ruled out", [sentence(&diagnosis.ruled_out.join("; "))]);
     }
     page.labelled("Unknown", diagnosis.doubts().take(most));
+    page.labelled("Findings", finding_lines(findings, detail));
+}
 
-    let is_shown = |(index, severity): (usize, Severity)| index < detail && (severity > Severity::Info || detail > 2);
-    let shown = findings.iter().enumerate().take_while(|(index, finding)| is_shown((*index, finding.severity))).count();
-    let mut lines: Vec<String> = findings[..shown].iter().map(ToString::to_string).collect();
-    if shown < findings.len() {
-        let ids: Vec<&str> = findings[shown..].iter().map(|finding| finding.id.as_str()).collect();
-        lines.push(format!("{}{} (see --json)", if shown > 0 { "Also " } else { "" }, ids.join(", ")));
-    }
-    page.labelled("Findings", lines);
+/// The gravest in full, and the rest by their ids.
+fn finding_lines(findings: &[Finding], detail: usize) -> Vec<String> {
+    let mut findings: Vec<&Finding> = findings.iter().collect();
+    findings.sort_by_key(|finding| (finding.severity != Severity::Error, !is_about_time(finding)));
+    let matters = |finding: &Finding| finding.severity > Severity::Info || is_about_time(finding) || detail > 2;
+    let (shown, rest) = findings.split_at(findings.iter().take(detail).take_while(|finding| matters(finding)).count());
+    let ids: Vec<&str> = rest.iter().map(|finding| finding.id.as_str()).collect();
+    let more = if shown.is_empty() { "" } else { " more" };
+    let rest = (!ids.is_empty()).then(|| format!("--json shows {}{more}: {}.", ids.len(), ids.join(", ")));
+    shown.iter().map(ToString::to_string).chain(rest).collect()
 }
 
 pub fn add_fix(page: &mut Page, advice: &Advice, detail: usize) {

@@ -8,7 +8,8 @@ use crate::advice::Assessment;
 use crate::diagnosis::job::{JobAnalysis, OperationComparison, TrafficSummary, Unobserved};
 use crate::diagnosis::{Limit, words};
 use crate::observe::TimelinePoint;
-use crate::run::{Outcome, Pause};
+use crate::report::words::longest_pauses;
+use crate::run::{Operation, Pause};
 use crate::text::{count, name_of, sentence};
 use crate::units::{figure, millis, moment, percent, rate, size, whole};
 
@@ -35,7 +36,7 @@ pub fn render(assessment: &Assessment, saved_as: Option<&Path>, style: Style) ->
             page.labelled("Samples", words::samples(&assessment.run));
             page.labelled("Time", [time_spent(job)]);
             page.labelled("Pauses !", pauses(&job.pauses));
-            page.labelled("Measured", conditions(job));
+            page.labelled("Context", conditions(job));
             page.labelled(
                 "Baseline",
                 job.baseline.iter().flat_map(|baseline| &baseline.operations).map(beside_baseline),
@@ -45,32 +46,21 @@ pub fn render(assessment: &Assessment, saved_as: Option<&Path>, style: Style) ->
     })
 }
 
-fn subject(Assessment { run, analysis, .. }: &Assessment) -> String {
-    let diagnosis = &analysis.diagnosis;
-    let judged = if diagnosis.limit == Limit::Inconclusive {
-        name_of(diagnosis.limit)
-    } else {
-        let also: String = diagnosis.also.iter().map(|limit| format!(", also {}", name_of(limit))).collect();
-        let operation = if diagnosis.limit == Limit::Metadata {
-            String::new()
-        } else {
-            format!(" ({})", name_of(diagnosis.operation))
-        };
-        format!("{}{operation}{also}, {} confidence", name_of(diagnosis.limit), name_of(diagnosis.confidence))
-    };
-    let ending = match analysis.job.as_ref().and_then(|job| job.command.as_ref()).map(|command| command.status()) {
-        Some(Some(0)) => "; the command succeeded".into(),
-        Some(Some(status)) => format!("; the command FAILED with status {status}"),
-        Some(None) => "; the command had not ended".into(),
-        None if run.outcome == Outcome::Complete => String::new(),
-        None => format!("; {}", name_of(run.outcome)),
-    };
+fn subject(assessment: &Assessment) -> String {
+    let Assessment { run, analysis, .. } = assessment;
     let host = analysis.host.hostname.as_ref().filter(|_| run.imported().is_some());
-    format!(
-        "{judged}: {}{}{ending}",
-        run.target.mount_point,
-        host.map(|name| format!(" on {name}")).unwrap_or_default()
-    )
+    let place = format!("{}{}", run.target.mount_point, host.map(|name| format!(" on {name}")).unwrap_or_default());
+    let load = match analysis.diagnosis.operation {
+        _ if analysis.diagnosis.limit == Limit::Inconclusive => None,
+        Operation::Metadata => Some("metadata calls".into()),
+        operation => Some(words::requests_of(operation).into()),
+    };
+    let command = match analysis.job.as_ref().and_then(|job| job.command.as_ref()).map(|command| command.status()) {
+        Some(Some(0)) | None => String::new(),
+        Some(Some(status)) => format!(" The command FAILED with status {status}."),
+        Some(None) => " The command had not ended.".into(),
+    };
+    verdict::subject(assessment, &place, load) + &command
 }
 
 fn add_traffic(page: &mut Page, job: &JobAnalysis) {
@@ -107,7 +97,7 @@ fn add_timeline(page: &mut Page, job: &JobAnalysis, detail: usize) {
         ("GPU", |point| point.gpu_busy_share, percent),
         ("On wire", |point| point.on_wire, figure),
         ("Queued", |point| point.queued.filter(|queued| *queued >= 0.5), figure),
-        ("Reply", |point| point.rtt_ms, millis),
+        ("Wire time", |point| point.rtt_ms, millis),
     ];
     let width = page.columns().saturating_sub(MARGIN_COLUMNS).min(WIDEST_PLOT).min(4 * job.timeline.len());
     if job.timeline.len() < 3 || width < 8 {
@@ -138,9 +128,9 @@ fn time_spent(job: &JobAnalysis) -> String {
         ("stalled", time.stalled_seconds),
         (
             if job.unobserved.contains(&Unobserved::Metadata) {
-                "with neither in flight"
+                "with no read or write in flight"
             } else {
-                "with no request out"
+                "with no request in flight"
             },
             time.idle_seconds,
         ),
@@ -156,12 +146,8 @@ fn time_spent(job: &JobAnalysis) -> String {
     format!("{elapsed} in all: {}.{}", named.collect::<Vec<_>>().join(", "), gpus.unwrap_or_default())
 }
 
-/// The longest few, in time order, for a search of the server's logs.
 fn pauses(pauses: &[Pause]) -> Option<String> {
-    let mut longest: Vec<&Pause> = pauses.iter().collect();
-    longest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    longest.truncate(MOST_PAUSES);
-    longest.sort_by_key(|pause| pause.start);
+    let longest = longest_pauses(pauses, MOST_PAUSES);
     let told = |pause: &&Pause| format!("{} from {}", millis(pause.seconds * 1000.0), moment(pause.start));
     let more = match pauses.len() - longest.len() {
         0 => String::new(),
@@ -175,13 +161,14 @@ fn conditions(job: &JobAnalysis) -> Option<String> {
     let notable = |share: Option<f64>| share.filter(|share| *share >= NOTABLE_SHARE).map(percent);
     let others = &conditions.other_busy_mounts;
     let parts = [
-        conditions
-            .eviction
-            .map(|gone| format!("{} ({}) evicted first", count(gone.files as usize, "file"), size(gone.bytes))),
-        conditions.page_cache_share.map(|share| format!("{} of plain reads from the page cache", percent(share))),
-        notable(conditions.other_processes_share).map(|share| format!("{share} of the bytes read by other processes")),
+        conditions.eviction.map(|gone| {
+            format!("{} ({}) dropped from the cache first", count(gone.files as usize, "file"), size(gone.bytes))
+        }),
+        conditions.page_cache_share.map(|share| format!("{} of plain reads came from the page cache", percent(share))),
+        notable(conditions.other_processes_share)
+            .map(|share| format!("{share} of the bytes were read by other processes")),
         notable(conditions.other_mounts_share)
-            .map(|share| format!("{share} of the connections' requests from other mounts")),
+            .map(|share| format!("{share} of the connections' requests came from other mounts")),
         (conditions.remounts > 0)
             .then(|| format!("the counters restarted {}", count(conditions.remounts as usize, "time"))),
         (!others.is_empty()).then(|| format!("also busy: {}", others.join(", "))),

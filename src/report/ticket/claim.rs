@@ -7,9 +7,9 @@ use super::side;
 use super::times::utc;
 use crate::advice::{Claim, Exhibit, Rate, RateSource, Sign};
 use crate::compare::Aspect;
-use crate::diagnosis::{Cause, Confidence, Limit, Side};
+use crate::diagnosis::{Cause, Confidence, Limit, SeriesAnalysis, Side};
 use crate::fleet::Explanation;
-use crate::units::{percent, rate};
+use crate::units::{percent, rate, size};
 
 const LOOK_ALIKE: &str = "From one client, a full server and a full link that its connections share look alike.";
 const FLEET_LOOK_ALIKE: &str = "From the clients, a full server and a full link that all of them share look alike.";
@@ -61,12 +61,14 @@ impl Statement {
             true => format!("{FLEET_LOOK_ALIKE} {TELLING_APART}"),
             false => format!("{LOOK_ALIKE} {TELLING_APART} {SECOND_NODE}"),
         };
-        let share = claim.share().map(|share| format!(" That is {} of what was expected.", percent(share)));
+        let share = claim.share().map(|share| if share < 0.01 { "under 1%".into() } else { percent(share) });
+        let share = share.map(|share| format!(" That is {share} of what was expected."));
         let is_about_stragglers = claim.deciding.is_none() && straggles.is_some();
         let summary = match (claim.deciding, straggles) {
             (None, Some(found)) => found.summary.clone(),
             (Some(sweep), _) if sweep.role != claim.subject.role => {
-                format!("A sweep shows what holds the mount back. {}", diagnosis.summary)
+                let swept = sweep.rate().map(|swept| rate(swept.bytes_per_second)).unwrap_or_default();
+                format!("A sweep of this mount got only {swept}, and shows why. {}", diagnosis.summary)
             }
             _ => diagnosis.summary.clone(),
         };
@@ -89,8 +91,7 @@ impl Statement {
 
     /// Each part under its label.
     pub fn facts(&self) -> [(&'static str, Option<String>); 4] {
-        let not_stated =
-            self.measured.as_ref().map(|_| "Not stated. The flag --target gives the rate to expect.".to_owned());
+        let not_stated = self.measured.as_ref().map(|_| "Not stated. To state it, give --target RATE.".to_owned());
         [
             ("Expected", self.expected.clone().or(not_stated)),
             ("Measured", self.measured.clone()),
@@ -112,6 +113,8 @@ fn shortfall(claim: &Claim) -> Option<String> {
     match claim.is_met()? {
         _ if !claim.diagnosis.is_sound() && claim.deciding.is_some() => None,
         true => Some(format!("{who} {measured}, which meets the {expected} expected")),
+        // It was still rising, so it is not all that can be had.
+        false if claim.diagnosis.limit == Limit::None => None,
         false => Some(format!("{who} {measured} instead of {expected}")),
     }
 }
@@ -133,38 +136,53 @@ fn side_of_stragglers(found: &Explanation) -> (Side, String) {
 
 fn request(claim: &Claim, side: Side) -> String {
     let diagnosis = claim.diagnosis;
-    let goal = claim.expected.map_or("more".into(), |expected| rate(expected.bytes_per_second));
-    match side {
-        _ if matches!(diagnosis.cause, Some(Cause::Stalled | Cause::Pauses)) => {
-            "Find out why the server stopped answering.".into()
-        }
-        _ if diagnosis.limit == Limit::Device => "Nothing: this path is not on NFS.".into(),
-        Side::Neither => "Nothing yet: the measurement shows no fault of the server or the network.".into(),
+    let goal = claim.expected.map_or("more throughput".into(), |expected| rate(expected.bytes_per_second));
+    let fault = match (diagnosis.limit, diagnosis.cause) {
+        (Limit::Device, _) => Some("Nothing: this path is not on NFS."),
+        (Limit::StateRecovery, _) => Some("Find out why this client's NFSv4 state is lost."),
+        (_, Some(Cause::Stalled | Cause::Pauses)) => Some("Find out why the server stopped answering."),
+        (_, Some(Cause::StuckConnection)) => Some("Find out why a connection gets no replies."),
+        (_, Some(Cause::SlowConnection)) => Some("Find out why a connection is slower than the others."),
+        _ => None,
+    };
+    if let Some(fault) = fault {
+        return fault.into();
+    }
+    match (side, diagnosis.limit, diagnosis.cause) {
+        (Side::Neither, ..) => "Nothing yet: the measurement shows no fault of the server or the network.".into(),
         _ if claim.is_met() == Some(true) => "Nothing about the rate, which is as expected.".into(),
-        Side::Client if diagnosis.limit.is_gate() => "Confirm that this client may send more requests at once.".into(),
-        Side::Client => "Nothing yet: the next step is on the client.".into(),
-        Side::Network => format!("Check the network at the times listed below, and say what it takes to get {goal}."),
-        Side::Server | Side::ServerOrNetwork | Side::Both => {
-            format!("Find what held the requests up at the times listed below, and say what it takes to get {goal}.")
+        (Side::Client, limit, _) if limit.is_gate() => {
+            "Confirm that this client may send more requests at once.".into()
         }
+        (Side::Client, ..) => "Nothing yet: the next step is on the client.".into(),
+        (Side::Network, _, Some(Cause::LinkRate | Cause::BondMember)) => {
+            "Nothing yet: the client's own link is full.".into()
+        }
+        (Side::Network, ..) => format!("Check the network at the times listed below, and say how to get {goal}."),
+        (Side::Server, limit, _) if limit.is_gate() => "Let this client have more requests in flight.".into(),
+        (_, Limit::ServerThrottle, _) => {
+            "Say why the server holds this client back, and how much load it may send.".into()
+        }
+        (.., Some(Cause::StableStorage)) => "Find out why the server is slow to put changes on disk.".into(),
+        _ => format!("Find out where the requests waited at the times listed below, and say how to get {goal}."),
     }
 }
 
-/// `a sweep of 1 MiB sequential reads on gpu07, at 2026-01-02 03:04:05 UTC`.
-fn describe(exhibit: &Exhibit) -> String {
-    let (run, analysis) = (&exhibit.assessment.run, &exhibit.assessment.analysis);
-    let what =
-        analysis.lead_series().map_or("a watched job".into(), |series| format!("a sweep ({})", series.workload()));
-    format!("{what}{} at {}", exhibit.host().map(|host| format!(" on {host}")).unwrap_or_default(), utc(run.started_at))
+/// `a sweep (1 MiB sequential) on gpu07 at 2026-01-02 03:04:05 UTC`.
+fn describe(exhibit: &Exhibit, series: Option<&SeriesAnalysis>) -> String {
+    let what = series.map_or("a watched job".into(), |series| format!("a sweep ({})", series.workload()));
+    let host = exhibit.host().map(|host| format!(" on {host}")).unwrap_or_default();
+    format!("{what}{host} at {}", utc(exhibit.assessment.run.started_at))
 }
 
 fn with_source(Rate { bytes_per_second, source }: Rate) -> String {
     let source = match source {
         RateSource::Target(1) => "the target".into(),
         RateSource::Target(clients) => format!("this node's part of the target for {clients} nodes"),
-        RateSource::BaselineAtLikeLoad => "which the baseline run got at a like load".into(),
+        RateSource::BaselineAtLikeLoad => "which the baseline run got at a similar load".into(),
         RateSource::BaselinePeak => "the most that the baseline run got".into(),
-        RateSource::Run(exhibit) => format!("from {}", describe(exhibit)),
+        RateSource::Run(exhibit) => format!("from {}", describe(exhibit, exhibit.assessment.analysis.lead_series())),
+        RateSource::Series(exhibit, series) => format!("from {}", describe(exhibit, Some(series))),
         RateSource::FleetTotal => "the peak of all nodes together".into(),
         RateSource::Straggler(name) => format!("on {name}"),
         RateSource::Peers => "which a typical node got".into(),
@@ -175,16 +193,26 @@ fn with_source(Rate { bytes_per_second, source }: Rate) -> String {
 fn together(sign: &Sign, claim: &Claim) -> String {
     let rate_of = |exhibit: &Exhibit| exhibit.rate().map(with_source).unwrap_or_default();
     match *sign {
+        Sign::SweepGotMore(_) if claim.deciding.is_some_and(|deciding| deciding.role != claim.subject.role) => {
+            "The job also asks for less than the mount can give. So both the job and the mount need a fix.".into()
+        }
         Sign::SweepGotMore(swept) if claim.subject.diagnosis().side() == Side::Client => {
-            format!("{} The mount can give more: {}", claim.subject.diagnosis().summary, with_source(swept))
+            format!("The mount can give more than the job gets: {}", with_source(swept))
         }
         Sign::SweepGotMore(swept) => format!("At another time the same mount gave more: {}", with_source(swept)),
         Sign::SweepGotNoMore(swept) => format!("The mount gives no more than the job gets: {}", with_source(swept)),
+        Sign::SweepIsUnlike(bytes) => format!(
+            "The job's requests are {}, and the sweep made none of that size. So their rates cannot be compared.",
+            size(bytes as u64)
+        ),
+        Sign::ReferenceGotMore(other) if !other.has_the_server_of(claim.subject) => format!(
+            "A run got more from the same path at another server address{}: {} That says something about this server \
+             only if both addresses lead to it.",
+            other.server_address().map(|address| format!(" ({address})")).unwrap_or_default(),
+            rate_of(other)
+        ),
         Sign::ReferenceGotMore(other) if other.host() == claim.subject.host() => {
-            format!(
-                "A run under the same host name got more: {} What changed in between is the first suspect.",
-                rate_of(other)
-            )
+            format!("This node got more at another time: {} Look first at what changed in between.", rate_of(other))
         }
         Sign::ReferenceGotMore(other) => format!(
             "Another node got more from the same export: {} So the server can give one client that much, unless it was \

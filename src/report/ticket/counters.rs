@@ -64,7 +64,7 @@ fn deciding_samples(Assessment { run, analysis, .. }: &Assessment) -> Option<(St
         series.steps.iter().filter(|step| (step.depth, step.block_bytes) == (deepest.depth, deepest.block_bytes));
     let step = steps.max_by_key(|step| step.load.total().elapsed_us)?;
     let load = count(lead.load_of(deepest) as usize, lead.pattern.load_unit());
-    Some((format!("around a window with {load}"), &step.before, &step.after))
+    Some((format!("before and after a step with {load}"), &step.before, &step.after))
 }
 
 fn excerpt(sample: &Sample) -> String {

@@ -92,9 +92,9 @@ fn time_spent(document: &mut Document, job: &JobAnalysis) {
         ("Stalled: the server answered nothing", job.time.stalled_seconds),
         (
             if job.unobserved.contains(&Unobserved::Metadata) {
-                "No read or write outstanding"
+                "No read or write in flight"
             } else {
-                "No request outstanding"
+                "No request in flight"
             },
             job.time.idle_seconds,
         ),
@@ -144,15 +144,15 @@ fn conditions(document: &mut Document, job: &JobAnalysis) {
     let limits: Vec<String> = limits.collect();
     let others = &conditions.other_busy_mounts;
     document.facts([
-        ("Limits met, by busy time", (limits.len() > 1).then(|| limits.join(", "))),
+        ("Share of the time at each limit", (limits.len() > 1).then(|| limits.join(", "))),
         ("Reads from the page cache", share(conditions.page_cache_share)),
-        ("Evicted beforehand", conditions.eviction.map(|evicted| units::size(evicted.bytes))),
+        ("Dropped from the cache first", conditions.eviction.map(|evicted| units::size(evicted.bytes))),
         ("Requests from other mounts", share(conditions.other_mounts_share)),
         ("Bytes read by other processes", share(conditions.other_processes_share)),
         ("Other busy mounts", (!others.is_empty()).then(|| others.join(", "))),
         ("Remounts", (conditions.remounts > 0).then(|| conditions.remounts.to_string())),
         (
-            "Longest silence",
+            "Longest time without a reply",
             (conditions.longest_stall_seconds > 0.0).then(|| seconds(conditions.longest_stall_seconds)),
         ),
         ("GPUs busy", job.gpu.map(|gpu| units::percent(gpu.busy_share))),

@@ -27,6 +27,7 @@ use crate::advice::{Assessment, Case, Claim, Exhibit, Finding, FleetAssessment};
 use crate::diagnosis::Side;
 use crate::fleet::Role;
 use crate::run::{Kind, Operation};
+use crate::text::sentence;
 
 pub fn document(case: &Case) -> Document {
     let claim = case.claim();
@@ -75,7 +76,8 @@ fn evidence(document: &mut Document, assessment: &Assessment) {
         job::write(document, job, run.started_at);
     }
     document.section("Little's law, with this run's figures", |document| littles_law::write(document, analysis));
-    document.section("What was ruled out", |document| document.list(&diagnosis.ruled_out));
+    document
+        .section("What was ruled out", |document| document.list(diagnosis.ruled_out.iter().map(|what| sentence(what))));
     document.section("What this run cannot tell", |document| document.list(diagnosis.doubts()));
     document.section("Findings", |document| document.list(findings.iter().map(Finding::to_string)));
     circumstances(document, assessment);

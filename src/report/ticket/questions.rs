@@ -28,7 +28,9 @@ pub fn write(document: &mut Document, claim: &Claim, statement: &Statement) {
     let runs = || std::iter::once(analysis).chain(deciding).filter(|_| deciding.is_some());
     let has_paused = run.outcome == Outcome::Stalled || runs().any(|analysis| !analysis.pauses.is_empty());
     if claim.diagnosis.limit == Limit::Inconclusive && !has_paused && claim.signs.is_empty() {
-        document.paragraph("This run is no evidence against the server or the network. The answers may explain it.");
+        document.paragraph(
+            "This run found no fault of the server or the network. These answers may explain why it has no verdict.",
+        );
     }
     let is_this_nodes_own = claim.is_this_nodes_own() && statement.side == Side::ServerOrNetwork;
     let first = [is_this_nodes_own.then_some(THIS_CLIENT), has_paused.then_some(PAUSES)];
@@ -58,6 +60,10 @@ fn of_verdict(diagnosis: &Diagnosis, rise: &str, whom: &str) -> Vec<String> {
         ),
         (Limit::BeyondClient, Some(Cause::StableStorage)) => (
             vec!["Calls that change data were slow, and others were quick. What slows the server's stable storage?".into()],
+            &[SERVER_TIME],
+        ),
+        (Limit::BeyondClient, Some(Cause::SlowConnection | Cause::StuckConnection)) => (
+            vec!["Which port, controller or node of the server has the connection that is named above? What differs for it, on the server or on the path?".into()],
             &[SERVER_TIME],
         ),
         (Limit::BeyondClient, Some(Cause::Pauses)) => (Vec::new(), &[QUOTA]),

@@ -4,11 +4,13 @@ use super::series;
 use super::times::utc;
 use crate::advice::{Case, Exhibit};
 use crate::compare::Setup;
+use crate::diagnosis::requests_of;
 use crate::fleet::Role;
 use crate::report::document::{Block, Document, cell};
 use crate::report::plot::{Axis, Line, LinePlot, Scale};
+use crate::run::Operation;
 use crate::text::name_of;
-use crate::units::rate;
+use crate::units::{rate, size};
 
 pub const HEADINGS: [&str; 6] = ["Run", "Node", "Started", "Load", ">Throughput", "Verdict"];
 
@@ -27,7 +29,11 @@ pub fn row(exhibit: &Exhibit) -> Vec<String> {
     let (run, analysis, diagnosis) = (&exhibit.assessment.run, &exhibit.assessment.analysis, exhibit.diagnosis());
     let load = match analysis.lead_series() {
         Some(series) => series.workload().to_string(),
-        None if analysis.job.is_some() => format!("a job ({})", name_of(diagnosis.operation)),
+        None if analysis.job.is_some() => {
+            let each = diagnosis.request_bytes.filter(|_| diagnosis.operation != Operation::Metadata);
+            let each = each.map(|bytes| format!(" of {}", size(bytes as u64))).unwrap_or_default();
+            format!("{}{each}", requests_of(diagnosis.operation))
+        }
         None => "none".into(),
     };
     vec![
@@ -45,9 +51,9 @@ pub fn notices(case: &Case) -> Vec<String> {
     let apart = case.exhibits.iter().filter(|exhibit| exhibit.role == Role::Other).count();
     let notices = [
         (apart > 0).then(|| {
-            "A run of another export, node or load is shown as another run, and is no part of the claim.".into()
+            "\"Another run\" is no part of the claim: it had another export, node or load, or it found no limit.".into()
         }),
-        (case.left_out > 0).then(|| format!("{} more of those are left out.", case.left_out)),
+        (case.left_out > 0).then(|| format!("{} more such runs are not shown.", case.left_out)),
     ];
     notices.into_iter().flatten().chain(case.problems.iter().map(|problem| problem.message.clone())).collect()
 }

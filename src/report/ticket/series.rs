@@ -77,7 +77,7 @@ fn throughput(series: &SeriesAnalysis) -> LinePlot {
         }
         _ => vec![Line::measured("Mean", means)],
     };
-    lines.push(Line::dots("Each window", windows));
+    lines.push(Line::dots("Each measurement", windows));
     let marks = [
         ("Ceiling", diagnosis.ceiling.map(|ceiling| f64::from(ceiling.value)).filter(|_| series.pattern.is_direct())),
         ("Knee", diagnosis.knee.map(|knee| knee.value)),
@@ -90,7 +90,7 @@ fn throughput(series: &SeriesAnalysis) -> LinePlot {
     let terms = [
         ("Ceiling", "The ceiling is the most that the client can have on the wire."),
         ("Knee", "The knee is where throughput stops rising."),
-        ("Collapse", "Past the collapse, more load does harm."),
+        ("Collapse", "Past the collapse, more load lowers throughput."),
     ];
     let terms = terms.into_iter().filter(|(name, _)| rules.iter().any(|rule| rule.label.starts_with(name)));
     let beside = is_beside_a_job.then_some("A job used the mount too. The plot shows only the sweep's own part.");
@@ -153,10 +153,10 @@ fn course(series: &SeriesAnalysis) -> Option<LinePlot> {
     let point = |visit: &&StepStats| (visit.started_at.as_duration().as_secs_f64(), visit.bytes_per_second);
     let kept = |is_set_aside: bool| visits.iter().filter(move |visit| visit.set_aside == is_set_aside).map(point);
     (visits.len() >= FEWEST_FOR_A_COURSE).then(|| LinePlot {
-        title: format!("Each window with {load}, as it ran"),
+        title: format!("Throughput over time, with {load}"),
         caption:
-            "The load was the same in each, so a change comes from the server or the network, or from other work on \
-                  the client."
+            "Each mark is a short measurement with the same load. So a change comes from the server, the network or \
+                  other work on the client."
                 .into(),
         x: Axis::new("Time (UTC)", Scale::Clock),
         y: Axis::new("Throughput", Scale::Rate),
@@ -170,7 +170,7 @@ fn key(series: &SeriesAnalysis) -> String {
     let counters =
         has_counters.then_some("A request is on the wire once it is sent, and queued while it waits in the client.");
     let has_p99 = series.steps.iter().any(|step| step.latency_p99_ms.is_some());
-    let p99 = has_p99.then_some("One in a hundred took longer than the p99 time.");
+    let p99 = has_p99.then_some("The p99 time is the time that only 1 in 100 went over.");
     [series.depth_in_words().as_deref(), counters, p99].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 

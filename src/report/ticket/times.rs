@@ -7,6 +7,7 @@ use crate::advice::Assessment;
 use crate::diagnosis::SeriesAnalysis;
 use crate::observe::StepStats;
 use crate::report::document::{Document, cell};
+use crate::report::words::longest_pauses;
 use crate::run::{Pause, Run, Series, Tool};
 use crate::units;
 
@@ -39,20 +40,17 @@ pub fn write(document: &mut Document, Assessment { run, analysis, .. }: &Assessm
         ("End", Some(utc(run.ended_at))),
         ("Clock", Some(clock.into())),
     ]);
-    document.table(&["From", "To", "Load", ">Windows"], loads(run));
+    document.table(&["From", "To", "Load"], loads(run));
     document.section("Pauses, in which requests waited and none was answered", |document| {
         pauses(document, &analysis.pauses)
     });
     if let Some(lead) = analysis.lead_series() {
-        document.section(format!("The steps of {}", lead.workload()), |document| steps(document, lead));
+        document.section(format!("Each step: {}", lead.workload()), |document| steps(document, lead));
     }
 }
 
 fn pauses(document: &mut Document, pauses: &[Pause]) {
-    let mut longest: Vec<&Pause> = pauses.iter().collect();
-    longest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    longest.truncate(MOST_PAUSES);
-    longest.sort_by_key(|pause| pause.start);
+    let longest = longest_pauses(pauses, MOST_PAUSES);
     let row = |pause: &&Pause| {
         let day = units::is_a_date(pause.start).then(|| pause.start.strftime("%Y-%m-%d ").to_string());
         let from = day.unwrap_or_default() + &time_of_day(pause.start);
@@ -89,7 +87,7 @@ fn steps(document: &mut Document, series: &SeriesAnalysis) {
     let rows = visits.chunk_by(|a, b| is_joined && (a.depth, a.block_bytes) == (b.depth, b.block_bytes)).map(row);
     if is_joined {
         document.paragraph(
-            "The steps took turns in short windows. Each row spans the first to the last window of its step.",
+            "The steps took turns, each for a short window of time. A row runs from its first window to its last.",
         );
     }
     document.table(&["From", "To", ">Block", &depth_heading(series.pattern), ">Windows", ">Throughput"], rows);
@@ -103,8 +101,7 @@ fn after(start: Timestamp, seconds: f64) -> Timestamp {
 fn loads(run: &Run) -> Vec<Vec<String>> {
     let row = |series: &Series, name: String| {
         let (first, last) = (series.steps.first()?, series.steps.last()?);
-        let cells =
-            vec![time_of_day(first.before.at), time_of_day(last.after.at), name, series.steps.len().to_string()];
+        let cells = vec![time_of_day(first.before.at), time_of_day(last.after.at), name];
         Some((first.before.at, cells))
     };
     let swept = run.series.iter().filter_map(|series| row(series, series.workload.to_string()));

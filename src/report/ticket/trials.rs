@@ -3,17 +3,15 @@
 use crate::diagnosis::{TrialResult, TrialStatus, TrialsAnalysis};
 use crate::report::document::{Block, Document, cell};
 use crate::report::plot::{Bar, BarPlot};
+use crate::report::words::missing_trials;
 use crate::run::Workload;
 use crate::text::name_of;
 use crate::units;
 
 pub fn write(document: &mut Document, trials: &TrialsAnalysis) {
-    let reason = trials.reason.as_ref().map(|reason| format!(": {}", reason.trim_end_matches('.'))).unwrap_or_default();
-    match trials.status {
-        TrialStatus::Complete if trials.results.is_empty() => document.paragraph(format!("No trial was made{reason}.")),
-        TrialStatus::Complete => {}
-        TrialStatus::Incomplete => document.notice(format!("The trials are incomplete{reason}.")),
-        TrialStatus::Unavailable => document.notice(format!("No trial could be made{reason}.")),
+    match missing_trials(trials) {
+        Some(why) if trials.status == TrialStatus::Complete => document.paragraph(why),
+        why => why.into_iter().for_each(|why| document.notice(why)),
     }
     document.facts([("By hand", trials.manual.clone())]);
     if trials.results.is_empty() {
@@ -27,7 +25,7 @@ pub fn write(document: &mut Document, trials: &TrialsAnalysis) {
         None => "No setting that was tried lifted throughput by over 10%.".into(),
     };
     document.paragraph(format!(
-        "Each trial ran on a private mount of the same export, between two visits to the unchanged one. {outcome}"
+        "Each trial ran on a private mount of the same export. The unchanged mount was measured before and after it. {outcome}"
     ));
     if !trials.chain.is_empty() {
         document.paragraph("The limits, in the order in which they were met:");

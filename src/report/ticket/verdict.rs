@@ -8,12 +8,10 @@ use crate::diagnosis::job::JobAnalysis;
 use crate::diagnosis::{Analysis, Diagnosis, Limit, words};
 use crate::report::document::{Block, Document, KeyFigure, known};
 use crate::report::redact::is_stand_in;
-use crate::run::{Outcome, Run};
+use crate::report::words::{early_ending, is_about_time};
+use crate::run::Run;
 use crate::text::name_of;
 use crate::units;
-
-/// The findings that a mean hides.
-const NOTICES: [&str; 3] = ["mount-stalled", "server-pauses", "server-unsteady"];
 
 pub fn write(document: &mut Document, case: &Case, claim: &Claim, statement: &Statement) {
     document.push(Block::Verdict {
@@ -28,7 +26,7 @@ pub fn write(document: &mut Document, case: &Case, claim: &Claim, statement: &St
     if let Some(Assessment { analysis, .. }) = redacted {
         let address = analysis.mount.as_ref().and_then(|mount| mount.stats.server_address());
         document.notice(match address.is_some_and(|address| !is_stand_in(address)) {
-            true => "Host names and paths here are stand-ins. The figures, and the addresses of the client and its server, are real.",
+            true => "Host names and paths here are stand-ins. The figures, and the addresses of the measured mount, are real.",
             false => "Host names, addresses and paths here are stand-ins. The figures are real.",
         });
     }
@@ -36,8 +34,8 @@ pub fn write(document: &mut Document, case: &Case, claim: &Claim, statement: &St
 
 /// What to know of one run, and its main figures.
 pub fn of_run(document: &mut Document, Assessment { run, analysis, findings, .. }: &Assessment) {
-    let about_time = findings.iter().filter(|finding| NOTICES.contains(&finding.id.as_str()));
-    early_ending(run)
+    let about_time = findings.iter().filter(|finding| is_about_time(finding));
+    unfinished(run)
         .into_iter()
         .chain(about_time.map(|finding| finding.message.clone()))
         .for_each(|text| document.notice(text));
@@ -53,19 +51,13 @@ fn detail(diagnosis: &Diagnosis) -> String {
         parts.push(format!("Confidence: {}", name_of(diagnosis.confidence)));
     }
     if !diagnosis.also.is_empty() {
-        parts.push(format!("Also: {}", diagnosis.also.iter().map(name_of).collect::<Vec<_>>().join(", ")));
+        parts.push(format!("Also possible: {}", diagnosis.also.iter().map(name_of).collect::<Vec<_>>().join(", ")));
     }
     parts.join(" · ")
 }
 
-fn early_ending(run: &Run) -> Option<String> {
-    let how = match run.outcome {
-        Outcome::Complete => return None,
-        Outcome::Interrupted => "The run was interrupted",
-        Outcome::Terminated => "The run was ended by a signal",
-        Outcome::Stalled => "The server stopped answering during the run",
-        Outcome::Failed => "The run ended in an error",
-    };
+fn unfinished(run: &Run) -> Option<String> {
+    let how = early_ending(run.outcome)?;
     let failure = run.failure.as_ref().map(|failure| format!(" ({})", failure.trim_end_matches('.')));
     Some(format!("{how}{}. This report covers what was measured until then.", failure.unwrap_or_default()))
 }
@@ -79,7 +71,7 @@ fn key_figures(analysis: &Analysis, is_nfs: bool) -> Vec<KeyFigure> {
     };
     let estimate = |name, estimate: Estimate, meaning| {
         let (low, high) = (units::whole(estimate.low), units::whole(estimate.high));
-        let interval = if low == high { String::new() } else { format!("; {low} to {high}") };
+        let interval = if low == high { String::new() } else { format!("; likely {low} to {high}") };
         figure(name, units::whole(estimate.value), format!("{noun}, {meaning}{interval}"))
     };
     let ceiling = diagnosis.ceiling.map(|ceiling| {
@@ -97,7 +89,7 @@ fn key_figures(analysis: &Analysis, is_nfs: bool) -> Vec<KeyFigure> {
         }),
         ceiling,
         diagnosis.knee.map(|knee| estimate("Knee", knee, "where throughput stops rising")),
-        diagnosis.collapse.map(|collapse| estimate("Collapse", collapse, "where more does harm")),
+        diagnosis.collapse.map(|collapse| estimate("Collapse", collapse, "past which throughput falls")),
         diagnosis
             .unloaded_latency_ms
             .map(|ms| figure("Unloaded latency", units::millis(ms), "while nothing waits".into())),
@@ -121,7 +113,7 @@ fn job_figures(job: &JobAnalysis) -> Vec<KeyFigure> {
     figures.push(figure(
         "Elapsed",
         units::millis(job.elapsed_seconds * 1000.0),
-        format!("{idle} of it with no request out"),
+        format!("{idle} of it with no request in flight"),
     ));
     figures
 }

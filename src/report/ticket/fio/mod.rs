@@ -50,7 +50,7 @@ pub fn write(document: &mut Document, Assessment { run, analysis, .. }: &Assessm
     let is_write = load.workload.operation == Operation::Write;
     let claim = match analysis.job {
         Some(_) => "This job imitates the watched job's steady load.",
-        None => "This job repeats the deciding steps, each under the rate that it gave.",
+        None => "This job repeats the main steps. A comment above each gives the rate that was measured.",
     };
     let effect = if is_write { "It writes files named nfstune-fio.*, and removes them." } else { "It only reads." };
     let (to_name, variable) = match load.workload.pattern {

@@ -1,17 +1,18 @@
 //! One run or several as a case for a vendor: what was expected, what was measured, and which verdict decides.
 
+mod exhibit;
+
+pub use exhibit::{Exhibit, Rate, RateSource};
+
+use self::exhibit::MET_SHARE;
 use super::adviser::Assessment;
 use super::fleet::FleetAssessment;
 use super::outcome::Finding;
-use crate::diagnosis::job::BaselineMismatch;
-use crate::diagnosis::{Diagnosis, Limit, Side, baseline_figures};
-use crate::fleet::{Explanation, Fleet, Problem, Role};
+use crate::diagnosis::{Diagnosis, Limit, Side};
+use crate::fleet::{Explanation, Fleet, Node, Problem, Role};
 use crate::host::config::exported_path;
-use crate::run::Operation;
-use crate::statistics::{largest, ratio};
+use crate::statistics::ratio;
 
-/// From this share of another run's rate on, a run got as much.
-const MET_SHARE: f64 = 0.9;
 /// Below this share of another run's rate, a run is clearly slower.
 const CLEARLY_LESS: f64 = 0.75;
 
@@ -26,40 +27,14 @@ pub struct Case {
     pub problems: Vec<Problem>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Exhibit {
-    pub role: Role,
-    /// `None` where it has no name, or none that may be shown.
-    pub file: Option<String>,
-    pub assessment: Assessment,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Rate<'a> {
-    pub bytes_per_second: f64,
-    pub source: RateSource<'a>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum RateSource<'a> {
-    /// `--target`, divided among so many clients.
-    Target(u32),
-    /// What a watch's own baseline got at the job's load.
-    BaselineAtLikeLoad,
-    BaselinePeak,
-    Run(&'a Exhibit),
-    FleetTotal,
-    /// That of a fleet's slowest straggler, and of its typical node.
-    Straggler(&'a str),
-    Peers,
-}
-
 /// What runs show together, and none of them alone.
 #[derive(Clone, Copy, Debug)]
 pub enum Sign<'a> {
     /// The mount gave a sweep clearly more than the job got, or about as much.
     SweepGotMore(Rate<'a>),
     SweepGotNoMore(Rate<'a>),
+    /// The sweep has no requests of the job's size, which is this many bytes.
+    SweepIsUnlike(f64),
     /// Another run of the same load got more, or about as much.
     ReferenceGotMore(&'a Exhibit),
     ReferenceGotNoMore(&'a Exhibit),
@@ -78,21 +53,6 @@ pub struct Claim<'a> {
     pub deciding: Option<&'a Exhibit>,
     pub diagnosis: &'a Diagnosis,
     pub signs: Vec<Sign<'a>>,
-}
-
-impl Exhibit {
-    pub fn diagnosis(&self) -> &Diagnosis {
-        &self.assessment.analysis.diagnosis
-    }
-
-    pub fn rate(&self) -> Option<Rate<'_>> {
-        let bytes_per_second = self.diagnosis().peak_bytes_per_second.filter(|peak| *peak > 0.0)?;
-        Some(Rate { bytes_per_second, source: RateSource::Run(self) })
-    }
-
-    pub fn host(&self) -> Option<&str> {
-        self.assessment.analysis.host.hostname.as_deref()
-    }
 }
 
 impl Case {
@@ -129,60 +89,87 @@ impl Case {
         if let Some(fleet) = fleet.filter(|_| subject.role == Role::FleetNode) {
             return of_fleet(fleet, subject);
         }
-        let sweep = self.with(Role::Sweep);
-        // A run that got no more than this one sets no expectation: both may be slow.
-        let if_missed = |rate: Option<_>| {
-            rate.filter(|rate| subject.rate().is_none() || is_less(subject.rate(), Some(*rate), MET_SHARE))
-        };
-        let expected = (self.exhibits.iter().find_map(|exhibit| target(exhibit, false)))
-            .or_else(|| if_missed(self.with(Role::ReferenceJob)?.rate()))
-            .or_else(|| if_missed(baseline(subject)))
-            .or_else(|| if_missed(self.with(Role::ReferenceSweep)?.rate()))
-            .or_else(|| sweep.filter(|sweep| is_clearly_less(subject.rate(), sweep.rate()))?.rate());
+        let sweep = self.with(Role::Sweep).filter(|_| subject.role == Role::Job);
+        let (measured, swept) = (subject.rate(), sweep.and_then(|sweep| sweep.rate_for(subject)));
+        let expected = self.expected(swept);
         let sweep_decides = |sweep: &&Exhibit| {
-            let side = subject.diagnosis().side();
-            let hides_the_mounts_limit = side == Side::Client && is_clearly_less(sweep.rate(), expected);
-            let job_adds_nothing = side == Side::Neither || !is_clearly_less(subject.rate(), sweep.rate());
-            sweep.diagnosis().side() != Side::Neither && (job_adds_nothing || hides_the_mounts_limit)
+            let job_got_as_much = !is_clearly_less(measured, swept);
+            let mount_falls_short_too =
+                matches!(subject.diagnosis().side(), Side::Client | Side::Neither) && is_clearly_less(swept, expected);
+            let is_of_its_verdict = swept.is_some_and(|swept| matches!(swept.source, RateSource::Run(_)));
+            let can_decide = is_of_its_verdict && sweep.found_a_limit() && !subject.shows_a_fault();
+            can_decide && (job_got_as_much || mount_falls_short_too)
         };
         let deciding = sweep.filter(sweep_decides).unwrap_or(subject);
-        let (measured, diagnosis) = (subject.rate(), deciding.diagnosis());
-        Claim { expected, measured, subject, deciding: Some(deciding), diagnosis, signs: self.signs(subject, fleet) }
+        let of_sweep = sweep.and_then(|sweep| sweep_beside_job(sweep, subject));
+        let of_fleet = fleet.into_iter().flat_map(|fleet| self.beside_fleet(fleet));
+        let signs = of_sweep.into_iter().chain(self.beside_references()).chain(of_fleet).collect();
+        Claim { expected, measured, subject, deciding: Some(deciding), diagnosis: deciding.diagnosis(), signs }
     }
 
-    fn signs<'a>(&'a self, subject: &'a Exhibit, fleet: Option<&'a Fleet>) -> Vec<Sign<'a>> {
-        let (job, sweep) = (self.with(Role::Job), self.with(Role::Sweep));
-        let mut signs = Vec::new();
-        if let Some((job, swept)) = job.and_then(Exhibit::rate).zip(sweep.and_then(Exhibit::rate)) {
-            let is_more = is_clearly_less(Some(job), Some(swept));
-            signs.push(if is_more { Sign::SweepGotMore(swept) } else { Sign::SweepGotNoMore(swept) });
-        }
-        for (own, other) in [(sweep, Role::ReferenceSweep), (job, Role::ReferenceJob)] {
-            let Some((own, other)) = own.and_then(Exhibit::rate).zip(self.with(other)) else { continue };
-            let is_more = is_less(Some(own), other.rate(), MET_SHARE);
-            signs.extend(
-                other
-                    .rate()
-                    .map(|_| if is_more { Sign::ReferenceGotMore(other) } else { Sign::ReferenceGotNoMore(other) }),
-            );
-        }
-        let own_path = subject.assessment.analysis.mount.as_ref().map(|mount| exported_path(&mount.stats.export));
-        let is_of_its_export =
-            |fleet: &&Fleet| fleet.typical().is_some_and(|node| node.export.as_deref().map(exported_path) == own_path);
-        let Some(fleet) = fleet.filter(is_of_its_export) else { return signs };
-        let workload = sweep.and_then(|sweep| Some(sweep.assessment.analysis.lead_series()?.workload()));
-        let is_like = fleet.typical().is_some_and(|node| node.observed.workload == workload);
-        let total = fleet.diagnosis.as_ref().and_then(|found| Some((found.limit, found.peak_bytes_per_second?)));
-        if let Some(((limit, total), own)) = total.zip(sweep.and_then(Exhibit::rate)).filter(|_| is_like) {
-            if own.bytes_per_second < CLEARLY_LESS * total {
-                signs.push(Sign::FleetGotMore(total));
-            } else if limit == Limit::ServerCapacity {
-                signs.push(Sign::FleetGotNoMore(total));
+    /// `swept` is what the job's own sweep got.
+    fn expected<'a>(&'a self, swept: Option<Rate<'a>>) -> Option<Rate<'a>> {
+        let subject = &self.exhibits[0];
+        // A run that got no more than this one sets no expectation: both may be slow.
+        let if_missed = |rate: Option<Rate<'a>>| {
+            rate.filter(|rate| subject.rate().is_none() || is_less(subject.rate(), Some(*rate), MET_SHARE))
+        };
+        let of_sweep =
+            |other: &'a Exhibit| if subject.role == Role::Job { other.rate_for(subject) } else { other.rate() };
+        let in_the_claim = self.exhibits.iter().filter(|exhibit| exhibit.role != Role::Other);
+        std::iter::once(subject)
+            .chain(in_the_claim)
+            .find_map(|exhibit| exhibit.target(false))
+            .or_else(|| if_missed(self.with(Role::ReferenceJob)?.rate()))
+            .or_else(|| if_missed(subject.baseline_rate(self.with(Role::Sweep))))
+            .or_else(|| if_missed(of_sweep(self.with(Role::ReferenceSweep)?)))
+            .or_else(|| swept.filter(|_| is_clearly_less(subject.rate(), swept)))
+    }
+
+    fn beside_references(&self) -> impl Iterator<Item = Sign<'_>> {
+        let sign = |(own, other): (Role, Role)| {
+            let (own, other) = (self.with(own)?.rate()?, self.with(other)?);
+            match other.rate()? {
+                rate if is_less(Some(own), Some(rate), MET_SHARE) => Some(Sign::ReferenceGotMore(other)),
+                rate if is_less(Some(rate), Some(own), MET_SHARE) => None,
+                _ => Some(Sign::ReferenceGotNoMore(other)),
             }
-        }
+        };
+        [(Role::Sweep, Role::ReferenceSweep), (Role::Job, Role::ReferenceJob)].into_iter().filter_map(sign)
+    }
+
+    fn beside_fleet<'a>(&'a self, fleet: &'a Fleet) -> Vec<Sign<'a>> {
+        let (subject, sweep) = (&self.exhibits[0], self.with(Role::Sweep));
+        let Some(mount) = subject.mount() else { return Vec::new() };
+        let has_its_path =
+            |node: &Node| node.export.as_deref().map(exported_path) == Some(exported_path(&mount.export));
+        let has_its_server = |node: &Node| {
+            let address = node.observed.export.as_ref().and_then(|(address, _)| address.parse().ok());
+            node.export.as_ref() == Some(&mount.export) || address.is_some() && address == subject.server_address()
+        };
+        let Some(typical) = fleet.typical().filter(|node| has_its_path(node) && fleet.nodes.iter().any(has_its_server))
+        else {
+            return Vec::new();
+        };
+        let workload = sweep.and_then(|sweep| Some(sweep.assessment.analysis.lead_series()?.workload()));
+        let total = fleet.diagnosis.as_ref().and_then(|found| Some((found.limit, found.peak_bytes_per_second?)));
+        let of_total = match total.zip(sweep.and_then(Exhibit::rate)).filter(|_| typical.observed.workload == workload)
+        {
+            Some(((_, total), own)) if own.bytes_per_second < CLEARLY_LESS * total => Some(Sign::FleetGotMore(total)),
+            Some(((Limit::ServerCapacity, total), _)) => Some(Sign::FleetGotNoMore(total)),
+            _ => None,
+        };
         let is_about_it = |found: &&Explanation| found.hosts.iter().any(|host| Some(host.as_str()) == subject.host());
-        signs.extend(fleet.explanations.iter().find(is_about_it).map(Sign::Straggles));
-        signs
+        of_total.into_iter().chain(fleet.explanations.iter().find(is_about_it).map(Sign::Straggles)).collect()
+    }
+}
+
+fn sweep_beside_job<'a>(sweep: &'a Exhibit, job: &Exhibit) -> Option<Sign<'a>> {
+    let (got, _) = job.rate().zip(sweep.rate())?;
+    match sweep.rate_for(job) {
+        None => job.diagnosis().request_bytes.map(Sign::SweepIsUnlike),
+        Some(swept) if is_clearly_less(Some(got), Some(swept)) => Some(Sign::SweepGotMore(swept)),
+        Some(swept) => sweep.found_a_limit().then_some(Sign::SweepGotNoMore(swept)),
     }
 }
 
@@ -199,10 +186,12 @@ impl Claim<'_> {
 
     /// Whether other nodes show that the server has more to give than this one gets.
     pub fn is_this_nodes_own(&self) -> bool {
+        let own_sweep = self.deciding.filter(|exhibit| exhibit.role == Role::Sweep).and_then(Exhibit::rate);
         let shows_it = |sign: &Sign| match sign {
             Sign::ReferenceGotMore(other) => {
-                let is_far_ahead = is_clearly_less(self.deciding.and_then(Exhibit::rate), other.rate());
-                is_far_ahead && other.host() != self.subject.host() && other.role == Role::ReferenceSweep
+                let is_far_ahead = is_clearly_less(own_sweep, other.rate());
+                let is_a_neighbour = other.host() != self.subject.host() && other.has_the_server_of(self.subject);
+                is_far_ahead && is_a_neighbour && other.role == Role::ReferenceSweep
             }
             Sign::FleetGotMore(_) | Sign::Straggles(_) => true,
             _ => false,
@@ -216,7 +205,7 @@ fn of_fleet<'a>(fleet: &'a Fleet, typical: &'a Exhibit) -> Claim<'a> {
     let diagnosis = fleet.diagnosis.as_ref().unwrap_or(typical.diagnosis());
     let total =
         diagnosis.peak_bytes_per_second.map(|total| Rate { bytes_per_second: total, source: RateSource::FleetTotal });
-    let (expected, signs) = (target(typical, true), Vec::new());
+    let (expected, signs) = (typical.target(true), Vec::new());
     let whole = Claim { expected, measured: total, subject: typical, deciding: None, diagnosis, signs };
     let is_full = matches!(diagnosis.limit, Limit::ServerCapacity | Limit::ServerThrottle);
     let Some(found) = fleet.explanations.first().filter(|_| !is_full || whole.is_met() != Some(false)) else {
@@ -233,32 +222,6 @@ fn of_fleet<'a>(fleet: &'a Fleet, typical: &'a Exhibit) -> Claim<'a> {
         signs: vec![Sign::Straggles(found)],
         ..whole
     }
-}
-
-fn target(exhibit: &Exhibit, is_for_all: bool) -> Option<Rate<'static>> {
-    let flags = &exhibit.assessment.run.advice_flags;
-    let clients = flags.clients.filter(|_| !is_for_all).unwrap_or(1).max(1);
-    let bytes_per_second = flags.target_bytes_per_second? / f64::from(clients);
-    Some(Rate { bytes_per_second, source: RateSource::Target(clients) })
-}
-
-/// From the run that the watch was given as `--baseline`.
-fn baseline(job: &Exhibit) -> Option<Rate<'static>> {
-    let Assessment { run, analysis, .. } = &job.assessment;
-    let operation = Some(analysis.diagnosis.operation).filter(|operation| *operation != Operation::Metadata)?;
-    let baseline =
-        analysis.job.as_ref()?.baseline.as_ref().filter(|found| found.mismatch != Some(BaselineMismatch::Server))?;
-    let compared = baseline.operations.iter().find(|found| found.operation == operation);
-    let has_fallen = compared.filter(|found| found.throughput_ratio().is_some_and(|share| share < MET_SHARE));
-    if let Some(found) = has_fallen {
-        return Some(Rate { bytes_per_second: found.baseline_throughput, source: RateSource::BaselineAtLikeLoad });
-    }
-    let curves = baseline_figures(run.watch.as_ref()?.baseline.as_ref()?)?.curves;
-    let points = curves.iter().filter(|curve| curve.operation == operation).flat_map(|curve| &curve.points);
-    Some(Rate {
-        bytes_per_second: largest(points.map(|point| point.bytes_per_second))?,
-        source: RateSource::BaselinePeak,
-    })
 }
 
 fn is_clearly_less(own: Option<Rate>, other: Option<Rate>) -> bool {
