@@ -13,6 +13,7 @@ mod fit_sources;
 mod fleet;
 mod inspect;
 mod inspect_pastes;
+mod manual;
 mod network;
 mod outputs;
 mod patch;

@@ -1,12 +1,10 @@
-//! Promises of the project as a whole: its import order, its manual, its saved runs and its handling of bad input.
+//! Promises of the project as a whole: its import order, its schemas, its saved runs and its handling of bad input.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use clap::CommandFactory;
-
-use crate::support::{fixture, json_of, nfstune, stderr, stdout};
+use crate::support::{fixture, json_of, nfstune, stderr};
 
 /// A module may import only those before it.
 const ORDER: &str = "units statistics text files run host observe import detect curve diagnosis compare fleet advice plan measure patch check report workflow cli";
@@ -55,48 +53,6 @@ fn a_module_imports_only_those_before_it() {
         }
         assert!(module != "report" || !source.contains("crate::statistics"), "{} computes", file.display());
         assert!(module == "measure" || !source.contains("unsafe_code"), "{} allows unsafe", file.display());
-    }
-}
-
-#[test]
-fn every_help_has_an_example() {
-    fn check(command: &clap::Command) {
-        let after = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        assert!(after.contains("nfstune "), "{} has no example", command.get_name());
-        command.get_subcommands().filter(|inner| !inner.is_hide_set()).for_each(check);
-    }
-    check(&nfstune::cli::Cli::command());
-}
-
-#[test]
-fn the_readme_s_examples_print_what_it_shows() {
-    let (readme, scratch) = (fs::read_to_string(in_project("README.md")).unwrap(), tempfile::tempdir().unwrap());
-    let blocks = readme.split("```console\n").skip(1).map(|rest| &rest[..rest.find("```").unwrap()]);
-    let examples: Vec<_> =
-        blocks.flat_map(|block| block.split("$ nfstune ").skip(1)).map(|text| text.split_once('\n').unwrap()).collect();
-    assert!(examples.len() >= 3);
-    fs::create_dir_all(scratch.path().join("root/etc")).unwrap();
-    fs::write(scratch.path().join("root/etc/fstab"), "nas:/srv /data nfs vers=3,hard 0 0\n").unwrap();
-    for (line, shown) in examples {
-        let output = nfstune().args(shlex::split(line).unwrap()).current_dir(&scratch).output().unwrap();
-        assert!(output.status.success(), "{line}: {}", stderr(&output));
-        let printed = stdout(&output);
-        assert!(shown.split("...\n").all(|part| printed.contains(part)), "{line} printed:\n{printed}");
-    }
-}
-
-#[test]
-fn the_readme_s_other_commands_are_accepted() {
-    let readme = fs::read_to_string(in_project("README.md")).unwrap();
-    let lines: Vec<_> = readme
-        .lines()
-        .map(|line| line.trim_start_matches("sudo "))
-        .filter(|line| line.starts_with("nfstune "))
-        .collect();
-    assert!(lines.len() >= 3);
-    for line in lines {
-        let words = shlex::split(line.split(['|', '>']).next().unwrap()).unwrap();
-        assert!(nfstune::cli::Cli::command().try_get_matches_from(words).is_ok(), "{line}");
     }
 }
 
