@@ -11,7 +11,7 @@ use super::node::Node;
 use super::reach::Reach;
 use super::request::Request;
 use super::steps::Direction;
-use super::verify::{is_live, is_withheld};
+use super::verify::{NextBoot, is_live};
 use crate::advice::Change;
 use crate::host::config::{Config, Definition, DefinitionKind, Files, unit_name};
 use crate::host::holders::Holders;
@@ -69,10 +69,9 @@ fn pending<'a>(
     direction: Direction,
 ) -> Pending<'a> {
     let reach = Reach::find(&request.steps.target, files, config, host);
-    let is_pending = |change: &&Change| {
-        !reach.mount.is_some_and(|mount| is_live(change, mount, host))
-            && !is_withheld(&request.steps, change, &reach, config, own_host)
-    };
+    let boot = NextBoot { steps: &request.steps, reach: &reach, config, live: own_host };
+    let is_pending =
+        |change: &&Change| !reach.mount.is_some_and(|mount| is_live(change, mount, host)) && !boot.withholds(change);
     let changes = match direction {
         Direction::Apply => request.steps.changes.iter().filter(is_pending).cloned().collect(),
         Direction::Revert => request.steps.changes.iter().map(|change| restored(change, &reach, config)).collect(),

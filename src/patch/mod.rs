@@ -16,6 +16,7 @@ mod own_files;
 mod reach;
 mod request;
 mod servers;
+mod several_runs;
 pub mod steps;
 pub mod verify;
 
@@ -25,7 +26,8 @@ pub use comment::summary;
 pub use edit::FileEdit;
 pub use format::{Format, Patch};
 pub use node::Node;
-pub use request::{Request, settle};
+pub use request::Request;
+pub use several_runs::settle;
 pub use steps::Direction;
 
 use crate::host::config::Files;

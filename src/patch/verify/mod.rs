@@ -11,7 +11,7 @@ use jiff::Timestamp;
 pub use check::Check;
 pub(super) use live::is_live;
 pub use persistent::other_slots_at_boot;
-pub(super) use persistent::{is_withheld, obstacles};
+pub(super) use persistent::{NextBoot, obstacles};
 pub use result::{CheckedChange, Status, Verification};
 pub use reverted::verify_revert;
 
@@ -27,13 +27,12 @@ pub fn verify(requests: &[Request], files: &dyn Files, node: &Node, now: Timesta
     let (config, mut changes, mut pending, mut notes) = (Config::load(files), Vec::new(), Vec::new(), Vec::new());
     for request in requests {
         let (steps, reach) = (&request.steps, Reach::find(&request.steps.target, files, &config, &node.host));
+        let boot = NextBoot { steps, reach: &reach, config: &config, live: &node.host };
         let mut to_make_live = Vec::new();
         for change in &steps.changes {
             let live = live::check(steps, change, &reach, &node.host, now);
-            let persistent = persistent::check(steps, change, &reach, &config, &node.host);
-            let is_pending = live.fails() && !is_withheld(steps, change, &reach, &config, &node.host);
-            to_make_live.extend(is_pending.then(|| change.clone()));
-            let persistent = persistent.map_or_else(|fault| fault.check(request), Check::yes);
+            to_make_live.extend((live.fails() && !boot.withholds(change)).then(|| change.clone()));
+            let persistent = boot.check(change).map_or_else(|fault| fault.check(request), Check::yes);
             changes.push(CheckedChange::new(request, &reach, change, live, persistent));
         }
         notes.extend(request.why_no_change());

@@ -48,27 +48,50 @@ impl Fault {
     }
 }
 
-/// Gives what makes it persistent.
-pub fn check(
-    steps: &MountSteps,
-    change: &Change,
-    reach: &Reach,
-    config: &Config,
-    live: &Host,
-) -> Result<String, Fault> {
-    let found = match change.scope {
-        Scope::Mount => mount_option(steps, change, reach, config),
-        Scope::Module => module_option(steps, change, reach, config, live),
-        Scope::Bdi => read_ahead(change, reach, config),
-    };
-    // A definition that lacks an option fails whatever other files hold, but any file can override a host-wide value.
-    let is_settled = change.scope == Scope::Mount && found.as_ref().is_err_and(|fault| fault.kind != Unknown);
-    match config.unread.iter().find(|(path, why)| !is_settled && !why.is_garbled && bears_on(path, change.setting)) {
-        Some((path, _)) => {
-            Err(Unknown
-                .fault(format!("{path} cannot be read, and may bear on it"), "Run this as root, or check that file"))
+/// One run's steps, set against a node's configuration.
+#[derive(Clone, Copy)]
+pub struct NextBoot<'a> {
+    pub steps: &'a MountSteps,
+    pub reach: &'a Reach<'a>,
+    pub config: &'a Config,
+    pub live: &'a Host,
+}
+
+impl NextBoot<'_> {
+    /// Gives what makes the change persistent.
+    pub fn check(self, change: &Change) -> Result<String, Fault> {
+        let found = match change.scope {
+            Scope::Mount => mount_option(self, change),
+            Scope::Module => module_option(self, change),
+            Scope::Bdi => read_ahead(self, change),
+        };
+        // A definition that lacks an option fails whatever other files hold, but any file can override a host-wide value.
+        let is_settled = change.scope == Scope::Mount && found.as_ref().is_err_and(|fault| fault.kind != Unknown);
+        let mut unread = self.config.unread.iter().filter(|(_, why)| !is_settled && !why.is_garbled);
+        match unread.find(|(path, _)| bears_on(path, change.setting)) {
+            Some((path, _)) => {
+                let found = format!("{path} cannot be read, and may bear on it");
+                Err(Unknown.fault(found, "Run this as root, or check that file"))
+            }
+            None => found,
         }
-        None => found,
+    }
+
+    /// Whether a guard keeps the change from this node, so that nobody should be told to make it live.
+    pub fn withholds(self, change: &Change) -> bool {
+        match change.scope {
+            Scope::Mount => {
+                let needs = self.reach.needs(change);
+                let is_guard = |obstacle: &Obstacle| matches!(obstacle, Obstacle::Guard(_) | Obstacle::Bystander(..));
+                needs.edits.is_empty() && needs.obstacles.iter().any(|(_, obstacle)| is_guard(obstacle))
+            }
+            Scope::Module => self.risk(change).is_some(),
+            Scope::Bdi => false,
+        }
+    }
+
+    fn risk(self, change: &Change) -> Option<String> {
+        risk(self.steps, self.config, self.reach, change, self.live)
     }
 }
 
@@ -86,8 +109,9 @@ fn bears_on(path: &str, setting: Tunable) -> bool {
 /// What would still keep the changes from surviving a reboot, on a node that has been patched.
 pub fn obstacles(steps: &MountSteps, files: &dyn Files, patched: &Config, live: &Host) -> Vec<String> {
     let reach = Reach::find(&steps.target, files, patched, live);
+    let boot = NextBoot { steps, reach: &reach, config: patched, live };
     let note = |change: &Change| {
-        let Fault { found, by_hand, kind } = check(steps, change, &reach, patched, live).err()?;
+        let Fault { found, by_hand, kind } = boot.check(change).err()?;
         Some(match kind {
             Withheld => format!("{} is not set: {found}. {by_hand}.", change.assignment()),
             Unknown => format!("{} {by_hand}.", sentence(&found)),
@@ -100,22 +124,6 @@ pub fn obstacles(steps: &MountSteps, files: &dyn Files, patched: &Config, live: 
         format!("{} sets the read-ahead of other file systems too, and may harm them: remove it.", rule.sets.origin)
     }));
     notes
-}
-
-/// Whether a guard keeps the change from this node, so that nobody should be told to make it live.
-pub fn is_withheld(steps: &MountSteps, change: &Change, reach: &Reach, config: &Config, live: &Host) -> bool {
-    match change.scope {
-        Scope::Mount => {
-            let needs = reach.needs(change);
-            needs.edits.is_empty()
-                && needs
-                    .obstacles
-                    .iter()
-                    .any(|(_, obstacle)| matches!(obstacle, Obstacle::Guard(_) | Obstacle::Bystander(..)))
-        }
-        Scope::Module => risk(steps, config, reach, change, live).is_some(),
-        Scope::Bdi => false,
-    }
 }
 
 /// A count of connections is worked out for the slots that each had in the run, which a reboot may not give.
@@ -156,7 +164,7 @@ fn unless_generated(config: &Config, set: Option<&Configured>, change: &Change) 
     }
 }
 
-fn mount_option(steps: &MountSteps, change: &Change, reach: &Reach, config: &Config) -> Result<String, Fault> {
+fn mount_option(NextBoot { steps, reach, config, .. }: NextBoot, change: &Change) -> Result<String, Fault> {
     let (setting, option) = (change.setting, change.assignment());
     let Some(first) = reach.measured.first().map(|member| member.definition) else {
         let found =
@@ -219,15 +227,10 @@ fn mount_option(steps: &MountSteps, change: &Change, reach: &Reach, config: &Con
     unless_generated(config, asked(first).map(|_| reach::source(config, first, setting)).as_ref(), change)
 }
 
-fn module_option(
-    steps: &MountSteps,
-    change: &Change,
-    reach: &Reach,
-    config: &Config,
-    live: &Host,
-) -> Result<String, Fault> {
+fn module_option(boot: NextBoot, change: &Change) -> Result<String, Fault> {
+    let config = boot.config;
     let (modules, setting, name) = (&config.modules, change.setting, change.setting.name());
-    if let Some(why) = risk(steps, config, reach, change, live) {
+    if let Some(why) = boot.risk(change) {
         return Err(Withheld.fault(why, KEEP_AS_IS));
     }
     let (at_boot, change_it) = (modules.at_boot(name), format!("Set it to {} there", change.to));
@@ -282,7 +285,7 @@ fn higher_floor(change: &Change, config: &Config) -> Option<Fault> {
     })
 }
 
-fn read_ahead(change: &Change, reach: &Reach, config: &Config) -> Result<String, Fault> {
+fn read_ahead(NextBoot { reach, config, .. }: NextBoot, change: &Change) -> Result<String, Fault> {
     let set = config.read_ahead.at_mount(own_files::fs_type(reach.is_v4()));
     if change.is_met_by(set.map(|set| set.value.as_str())) {
         return unless_generated(config, set, change);

@@ -125,8 +125,16 @@ fn headline(verification: &Verification, subject: &str) -> String {
         let checks: [fn(&CheckedChange) -> &Check; 2] = [|change| &change.live, |change| &change.persistent];
         let numbers = checks.map(|check| changes.iter().filter(|change| is_counted(check(change))).count());
         let parts = numbers.iter().zip(qualities(*revert)).filter(|(number, _)| **number > 0);
-        let parts: Vec<_> = parts.map(|(number, quality)| format!("{number} {words} {quality}")).collect();
-        format!("{} for {subject}, {}.", count(changes.len(), "change"), parts.join(" and "))
+        let part = |(number, quality): (&usize, &str)| match (changes.len(), number) {
+            (1, _) => format!("{words} {quality}"),
+            (_, 1) => format!("1 is {words} {quality}"),
+            _ => format!("{number} are {words} {quality}"),
+        };
+        let parts = parts.map(part).collect::<Vec<_>>().join(" and ");
+        match changes.len() {
+            1 => format!("the change for {subject} is {parts}."),
+            all => format!("of the {all} changes for {subject}, {parts}."),
+        }
     };
     let has_unknown = changes.iter().any(|change| !(change.live.known && change.persistent.known));
     match status {

@@ -30,6 +30,7 @@ fn mounts_of_one_server_get_the_larger_raise_and_never_pass_a_cap() {
     let cases = [
         ("nas", ("1", "8"), [8, 8]),
         ("nas", ("16", "2"), [2, 2]),
+        ("nas", ("2", "2"), [4, 4]),
         ("other", ("1", "8"), [4, 8]),
         ("other", ("16", "2"), [4, 2]),
     ];
@@ -54,6 +55,33 @@ fn a_host_wide_raise_stops_at_another_server_s_cap() {
 }
 
 #[test]
+fn no_raise_reaches_a_server_that_another_run_found_full() {
+    let settled = |raise: Change, export: &str| {
+        let full = Request { is_server_full: true, ..of_home(export, vec![change(SLOTS, "65536", "16")]) };
+        let mut requests = [request(vec![raise]), full];
+        patch::settle(&mut requests).unwrap();
+        let [first, _] = requests;
+        (first.steps.changes.len(), first.why_no_change().concat(), first.mount_options.unwrap())
+    };
+    let why = "nconnect=4 is left out for /data: /home shares it, and its server is full.";
+    assert_eq!(settled(nconnect(), "nas:/home"), (0, why.into(), "rw,vers=3".into()));
+    assert_eq!(settled(nconnect(), "other:/home"), (1, String::new(), "rw,vers=3,nconnect=4".into()));
+    assert!(settled(change(SLOTS, "16", "256"), "other:/home").1.ends_with("/home shares it, and needs 16 or less."));
+}
+
+#[test]
+fn every_format_gets_the_value_that_the_runs_agree_on() {
+    for (from, to, agreed) in [("1", "8", "nconnect=8"), ("16", "2", "nconnect=2")] {
+        let mut requests = [request(vec![nconnect()]), of_home("nas:/home", vec![change("nconnect", from, to)])];
+        requests[1].mount_options = Some(format!("vers=3,nconnect={to}"));
+        patch::settle(&mut requests).unwrap();
+        let patch = patch::render(&requests, &node(&[]), &Node::default(), Format::Kubernetes, Direction::Apply);
+        let text = String::from_utf8(patch.unwrap().text).unwrap();
+        assert!(text.contains(agreed) && !text.contains("nconnect=4"), "{text}");
+    }
+}
+
+#[test]
 fn runs_that_were_applied_in_another_order_revert_together() {
     let (older, newer) = (request(vec![change("nconnect", "4", "8")]), later(vec![nconnect()]));
     let node = node(&[("/etc/fstab", "nas:/data /data nfs rw\n")]);
@@ -71,8 +99,6 @@ fn verify_fails_if_any_run_s_advice_is_missing() {
     let runs = ["v1/sweep.json", "v1/trial.json"].map(fixture);
     let output = nfstune().arg("verify").args(runs).arg("--json").arg("--root").arg(root.path()).output().unwrap();
     let changes = serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["changes"].clone();
-    assert_eq!(
-        (output.status.code(), &changes[0]["live"]["holds"], &changes[1]["live"]["holds"]),
-        (Some(1), &true.into(), &false.into())
-    );
+    assert_eq!((output.status.code(), &changes[1]["live"]["holds"]), (Some(1), &false.into()));
+    assert_eq!(changes[0]["to"], changes[1]["to"]);
 }
