@@ -1,48 +1,49 @@
 # shellcheck shell=bash
-# In a guest: how often a like node passes and a half one fails while other tenants move the server's speed, and what
-# a healthy mount costs beside a sweep.
+# In a guest, with SLICE set: how often a like node passes and a half one fails while other tenants move the server's
+# speed. Each slice has its own baseline and its own seeds. The first also compares a healthy mount's cost with a sweep's.
 
 CKPT=/mnt/ckpt
-ROUNDS=20
-ROUNDS_FOR_EACH_BASELINE=5
-seed=0
+# The last slice has smaller servers, and only like nodes.
+if ((SLICE < 3)); then ROUNDS=5 TOTAL=8; else ROUNDS=10 TOTAL=4; fi
+seed=$((SLICE * 1000))
 
 # servers TOTAL_OF_THE_SECOND [LIMIT]... gives both servers new tenants.
 servers() {
-  relay_start service=200 total=8 "seed=$((++seed))" "${@:2}"
+  relay_start service=200 "total=$TOTAL" "seed=$((++seed))" "${@:2}"
   relay_start name=second "listen=$SERVER2:2049" service=200 "total=$1" "seed=$((++seed))" "${@:2}"
 }
 
-seconds_of() {
-  local started=${EPOCHREALTIME/./}
-  "$@" >/dev/null 2>&1
-  jq -n "(${EPOCHREALTIME/./} - $started) / 1e5 | round / 10"
+cost_of() {
+  local started=${EPOCHREALTIME/./} bytes
+  bytes=$(bytes_served)
+  "$@" &>/dev/null
+  echo "$(((${EPOCHREALTIME/./} - started) / 1000)) ms and $((($(bytes_served) - bytes) / 1024)) KiB"
 }
 
-servers 8
-nfs_mount 3
-nfs_mount 4.1 "at=$CKPT" "server=$SERVER2"
-nfstune check --block 4k -o good >/dev/null 2>&1
-echo "quiet server: sweep $(seconds_of nfstune sweep "$MNT" --block 4k) s, check $(seconds_of nfstune check "$MNT" --baseline good) s"
-
-# round KIND FLAG... prints the result, each mount's share of the good rate, and the seconds.
+# round KIND prints the mounts that did not pass, each mount's share of the good rate, and the seconds.
 round() {
   local started=$SECONDS
-  nfstune check --baseline good --json "${@:2}" >result.json 2>/dev/null || true
-  jq -c --arg kind "$1" --argjson seconds $((SECONDS - started)) \
-    '{$kind, status, $seconds, shares: [.mounts[] | .bytes_per_second / .baseline_bytes_per_second * 100 | round]}' result.json |
-    tee -a rounds.json
+  nfstune check --baseline good --json >result.json 2>/dev/null || true
+  jq -c --arg kind "$1" --argjson seconds $((SECONDS - started)) '{$kind, status, $seconds,
+    faults: [.mounts[] | select(.status != "passed") | .mount_point],
+    shares: [.mounts[] | (.bytes_per_second // 0) / .baseline_bytes_per_second * 100 | round]}' result.json |
+    tee -a /out/rounds.json
 }
 
+servers "$TOTAL"
+nfs_mount 3
+nfs_mount 4.1 "at=$CKPT" "server=$SERVER2"
+if ((SLICE == 1)); then
+  nfstune check "$MNT" --block 4k -o quiet &>/dev/null
+  echo "quiet server: sweep $(cost_of nfstune sweep "$MNT" --block 4k), check $(cost_of nfstune check "$MNT" --baseline quiet)"
+fi
+
+servers "$TOTAL" wander=25
+nfstune check --block 4k -o good &>/dev/null
 for ((index = 0; index < ROUNDS; index++)); do
-  if ((index % ROUNDS_FOR_EACH_BASELINE == 0)); then
-    servers 8 wander=25
-    nfstune check --block 4k -o good >/dev/null 2>&1
-  fi
-  servers 8 wander=25
+  servers "$TOTAL" wander=25
   round like
-  servers 4 wander=25
-  round half "$CKPT"
+  ((SLICE < 3)) || continue
+  servers $((TOTAL / 2)) wander=25
+  round half
 done
-jq -sr 'group_by([.kind, .status])[] | "\(.[0].kind) node \(.[0].status): \(length) times"' rounds.json
-jq -se 'all(.status == if .kind == "like" then "passed" else "failed" end)' rounds.json >/dev/null
