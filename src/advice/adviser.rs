@@ -92,6 +92,9 @@ impl Adviser {
             apply::advise(&self.rules, &self.with_flags(subject, &run.advice_flags), given);
         if analysis.mount.is_some() {
             findings.extend(self.inspect_host(&analysis.host));
+        } else if run.is_without_load() {
+            let due = analysis.host.unmounted().into_iter().filter(|found| found.mount_point == run.target.mount_point);
+            findings.extend(due.flat_map(|found| self.inspect_unmounted(&analysis.host, found)));
         }
         // A site's folder and its profile are among the names that redaction withholds.
         if !run.redacted {

@@ -102,11 +102,15 @@ fn doubt(fleet: &Fleet) -> Option<Doubt> {
     }
 }
 
-/// The rules that know no such doubt. [`notes`] speaks in their place.
+/// The rules that know no such doubt, in whose place [`notes`] speaks, and those that speak of one node alone.
 fn overruled(fleet: &Fleet) -> &'static [&'static str] {
+    let limit = fleet.diagnosis.as_ref().map(|together| together.limit);
     match doubt(fleet) {
         Some(Doubt::Shallow) => &["plateau-untried", "fleet-share-unknown"],
         Some(Doubt::EachNodesOwn) => &["server-is-full"],
+        None if matches!(limit, Some(Limit::ClientCpu | Limit::Inconclusive)) => {
+            &["client-cpu", "no-change-on-doubt", "fleet-share-unknown"]
+        }
         None => &[],
     }
 }

@@ -59,6 +59,7 @@ impl Inspection {
         places.retain(|place| *place < host.mounts.len());
         let mut findings = adviser.inspect_host(&host);
         findings.extend((places.len() > MOST_EXAMINED).then(|| too_many(places.len())));
+        findings.extend(host.has_more_mounts.then(left_out));
         findings.extend(host.config.unread.iter().map(|(path, unread)| not_read(path, unread)));
         let mut examined = Vec::new();
         for place in places.iter().take(MOST_EXAMINED) {
@@ -102,6 +103,11 @@ fn too_many(mounts: usize) -> Finding {
     let message =
         format!("Only the first {MOST_EXAMINED} of {mounts} mounts were examined. Name a mount, or split the capture.");
     Finding::general("too-many-mounts", Severity::Error, message)
+}
+
+fn left_out() -> Finding {
+    let message = "The node has more NFS mounts than this run holds. The other runs from `check` have them.";
+    Finding::general("mounts-left-out", Severity::Info, message.to_owned())
 }
 
 fn not_read(path: &str, unread: &Unread) -> Finding {

@@ -38,7 +38,14 @@ pub fn answers(mount: &Mount, answer: &Answer) -> Check {
             Status::Failed,
             format!("{place} gives an error: {why}. Check that {server} still exports it, then mount it again."),
         ),
-        Answer::Covered(fs_type) => (
+        Answer::Covered { mount_point: above, .. } if above != place => (
+            Status::Failed,
+            format!(
+                "{place} is hidden under the later mount of {above}, so jobs do not reach it. Unmount both, and mount \
+                 {above} first."
+            ),
+        ),
+        Answer::Covered { fs_type, .. } => (
             Status::Failed,
             format!(
                 "{place} is hidden under a mount of {fs_type}, so jobs do not reach NFS. Remove that: `umount {}`.",

@@ -84,7 +84,8 @@ impl Check {
         Self { id: id.into(), mount_point: mount_point.map(Into::into), status, message, was_left_out: false }
     }
 
-    fn first_sentence(&self) -> &str {
+    /// What was found, without the fix.
+    pub fn first_sentence(&self) -> &str {
         let name = self.mount_point.as_ref().map_or(0, String::len);
         let end = self.message[name..].find(". ").map_or(self.message.len(), |stop| name + stop);
         self.message[..end].trim_end().trim_end_matches('.')

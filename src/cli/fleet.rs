@@ -9,7 +9,7 @@ use super::destination::Destination;
 use super::exit::{Exit, Gates};
 use super::output;
 use super::redact_flags::RedactArgs;
-use crate::advice::FleetAssessment;
+use crate::advice::{FleetAssessment, Severity};
 use crate::report::fleet::{self, FleetJson};
 use crate::report::terminal::{self, Style};
 use crate::report::{html, markdown};
@@ -83,7 +83,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let FleetAssessment { fleet, findings, .. } = &assessment;
     args.destination.write(content, |style| render(&assessment, format, style))?;
     let findings: Vec<_> = findings.iter().map(|found| found.finding.clone()).collect();
-    Ok(args.gates.judge(fleet.judged(), &findings))
+    // A slow node is certain, even where the verdict on the server is not.
+    let stops_for_them = args.gates.expectation().fail_on.is_some_and(|least| least <= Severity::Warning);
+    Ok(args.gates.judge(fleet.judged().filter(|_| fleet.stragglers.is_empty() || !stops_for_them), &findings))
 }
 
 fn render(assessment: &FleetAssessment, format: Format, style: Style) -> Result<String> {

@@ -7,6 +7,7 @@ use super::sweep::{self, Case, diagnose};
 use super::trials::TrialsAnalysis;
 use super::trials::log::TrialLog;
 use super::verdict::Diagnosis;
+use super::without_load;
 use crate::curve::ladder::Ladder;
 use crate::host::{Host, Mount};
 use crate::observe::{Interval, Timeline, counters};
@@ -67,7 +68,8 @@ pub fn analyse(run: &Run) -> Analysis {
         let baseline = watch.baseline.as_ref().and_then(baseline_figures);
         job::analyse(watch, timeline, &mount, &host.settings, baseline.as_ref())
     });
-    let diagnosis = job.as_ref().map(|job| job.diagnosis.clone()).or(for_lead).unwrap_or_else(sweep::nothing_measured);
+    let diagnosis = job.as_ref().map(|job| job.diagnosis.clone()).or(for_lead);
+    let diagnosis = diagnosis.unwrap_or_else(|| without_load::diagnose(run, mount.is_some()));
     let swept = ladders.iter().flat_map(|ladder| &ladder.visits).map(|visit| &visit.interval);
     let watched = timeline.iter().flat_map(|timeline| &timeline.spans).filter_map(|span| span.interval.as_ref());
     let total: Interval = swept.chain(watched).sum();

@@ -17,6 +17,7 @@ pub mod sweep;
 pub mod table;
 pub mod trials;
 mod verdict;
+mod without_load;
 pub mod words;
 mod write_times;
 

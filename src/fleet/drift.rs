@@ -12,6 +12,7 @@ use super::usual::{Difference, Usual};
 use crate::compare::Aspect;
 
 const MOUNTED: &str = "mounted";
+const NOT_MOUNTED: &str = "not mounted";
 
 /// Nodes that differ from the rest in the same ways.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -57,11 +58,7 @@ pub fn of_nodes(
     damaged: &HashSet<&str>,
 ) -> Vec<Drift> {
     let mut by_client: BTreeMap<(&str, &str), BTreeMap<Difference, Vec<String>>> = BTreeMap::new();
-    let own = nodes.iter().flat_map(|node| {
-        let differences = of_runs.get(&node.file).into_iter().flatten();
-        differences.map(move |difference| (node, node.mount_point.as_str(), difference.clone()))
-    });
-    for (node, mount_point, difference) in own.chain(missing_mounts(nodes, exports, damaged)) {
+    for (node, mount_point, difference) in of_setups(exports, of_runs).into_iter().chain(of_mounts(nodes, damaged)) {
         let is_of_a_mount = !difference.aspect().is_some_and(Aspect::is_host_wide);
         let places = by_client.entry((&node.client, &node.host)).or_default().entry(difference).or_default();
         places.extend(is_of_a_mount.then(|| mount_point.to_owned()));
@@ -85,36 +82,68 @@ pub fn of_nodes(
     groups
 }
 
-/// Where nodes were checked whole, each should have the mounts that half of them or more have.
-fn missing_mounts<'a>(
-    nodes: &'a [Node],
-    exports: &[Vec<&'a Node>],
-    damaged: &HashSet<&str>,
-) -> Vec<(&'a Node, &'a str, Difference)> {
-    let hosts = partition(nodes, |node| &node.host);
-    let with_several = hosts.iter().filter(|runs| runs.iter().any(|run| run.mount_point != runs[0].mount_point));
-    let were_checked_whole = 2 * with_several.count() >= hosts.len() || !nodes.iter().any(Node::has_load);
-    if !were_checked_whole || !nodes.iter().all(|node| node.observed.has_names) {
+/// A difference, with a run of the node that has it and the mount point where it shows.
+type Found<'a> = (&'a Node, &'a str, Difference);
+
+/// What is a node's own, as its kernel is, is judged once: among the largest set of peers that shows it.
+fn of_setups<'a>(exports: &[Vec<&'a Node>], of_runs: &HashMap<String, Vec<Difference>>) -> Vec<Found<'a>> {
+    let (mut found, mut judged) = (Vec::new(), HashSet::new());
+    for node in exports.iter().flatten() {
+        let is_new = |difference: &&Difference| {
+            difference.aspect().is_none_or(|aspect| !judged.contains(&(&node.client, aspect.key())))
+        };
+        let differences = of_runs.get(&node.file).into_iter().flatten().filter(is_new);
+        found.extend(differences.map(|difference| (*node, node.mount_point.as_str(), difference.clone())));
+        let setup = &node.observed.setup;
+        let shown = setup.observed().filter(|(aspect, _)| aspect.is_host_wide() && setup.value(aspect).is_some());
+        judged.extend(shown.map(|(aspect, _)| (&node.client, aspect.key())));
+    }
+    found
+}
+
+/// For each mount point, the nodes that lack it, that have another export there, or that alone have it.
+fn of_mounts<'a>(nodes: &'a [Node], damaged: &HashSet<&str>) -> Vec<Found<'a>> {
+    if !nodes.iter().all(|node| node.observed.has_names) {
         return Vec::new();
     }
-    let (mut found, mut places) = (Vec::new(), HashSet::new());
-    for export in exports {
-        let usual = partition(export.iter().copied(), |node| &node.mount_point)[0][0];
-        let holders: HashSet<&str> = export.iter().map(|node| node.host.as_str()).collect();
-        let is_expected = 2 * holders.len() >= hosts.len() && !usual.observed.is_on_demand;
-        let Some(usual_export) = usual.export.as_ref().filter(|_| is_expected && places.insert(&usual.mount_point))
-        else {
+    let hosts = partition(nodes, |node| &node.host);
+    let with_several = hosts.iter().filter(|runs| runs.iter().any(|run| run.mount_point != runs[0].mount_point));
+    // Sweeps of one mount say nothing of a node's other mounts.
+    let were_checked_whole = 2 * with_several.count() >= hosts.len() || !nodes.iter().any(Node::has_load);
+    let mut found = Vec::new();
+    for runs in partition(nodes, |node| &node.mount_point) {
+        let (mounted, unmounted): (Vec<&Node>, Vec<&Node>) = runs.iter().partition(|run| run.export.is_some());
+        let Some(usual) = mounted.first() else { continue };
+        let place = usual.mount_point.as_str();
+        let mount = |node: &'a Node, value, peers| (node, place, Difference::new("mount", value, peers));
+        found.extend(unmounted.iter().filter(|run| !run.has_load()).map(|run| mount(run, NOT_MOUNTED, MOUNTED)));
+        if !were_checked_whole {
             continue;
-        };
-        for runs in hosts.iter().filter(|runs| !holders.contains(runs[0].host.as_str())) {
-            let difference = match runs.iter().find(|run| run.mount_point == usual.mount_point).map(|run| &run.export) {
-                Some(Some(other)) => Difference::new("export", other, usual_export),
-                Some(None) => Difference::new("mount", "not mounted", MOUNTED),
-                None if damaged.contains(runs[0].host.as_str()) => continue,
-                None => Difference::new("mount", "not mounted, or not checked", MOUNTED),
-            };
-            found.push((runs[0], usual.mount_point.as_str(), difference));
+        }
+        found.extend(other_exports(&mounted));
+        if mounted.iter().any(|run| run.observed.comes_and_goes) {
+            continue;
+        }
+        let with_a_run: HashSet<&str> = runs.iter().map(|run| run.host.as_str()).collect();
+        if 2 * with_a_run.len() >= hosts.len() {
+            let lacks = |node: &&Node| !with_a_run.contains(&*node.host) && !damaged.contains(&*node.host);
+            let lacking = hosts.iter().map(|runs| runs[0]).filter(lacks);
+            found.extend(lacking.map(|node| mount(node, "not mounted, or not checked", MOUNTED)));
+        } else {
+            found.extend(mounted.iter().map(|run| mount(run, "a mount that most do not have", NOT_MOUNTED)));
         }
     }
     found
+}
+
+/// Of the runs of one mount point. Where most nodes mount a folder of their own, none is usual.
+fn other_exports<'a>(mounted: &[&'a Node]) -> Vec<Found<'a>> {
+    let sets = partition(mounted.iter().copied(), |run| &run.observed.folder.pattern);
+    let soundest = |set: &&Vec<&Node>| (Reverse(set.len()), set.iter().map(|run| run.observed.warnings).min());
+    let Some(usual) = sets.iter().min_by_key(soundest).filter(|set| 2 * set.len() >= mounted.len()) else {
+        return Vec::new();
+    };
+    let others = mounted.iter().filter(|run| !run.observed.folder.is_like(&usual[0].observed.folder));
+    let difference = |run: &Node| Some(Difference::new("export", run.export.as_ref()?, usual[0].export.as_ref()?));
+    others.filter_map(|run| Some((*run, run.mount_point.as_str(), difference(run)?))).collect()
 }

@@ -1,5 +1,6 @@
 //! Many nodes' runs: who is alike, who straggles, and what the server gives to all of them together.
 
+mod cpus;
 mod drift;
 mod explanations;
 mod levels;
@@ -33,9 +34,8 @@ pub use settings::NodeSettings;
 pub use stragglers::Straggler;
 pub use usual::Difference;
 
-use crate::compare::Aspect;
 use crate::curve::{SUFFICIENT_SHARE, SoftKnee};
-use crate::diagnosis::{Confidence, Diagnosis, Doubt, Limit};
+use crate::diagnosis::{Diagnosis, Doubt, Limit};
 use crate::run::Outcome;
 use overlap::Launch;
 
@@ -76,7 +76,8 @@ impl Fleet {
         problems.extend(nodes.iter().filter_map(problems::unfinished));
         let mut fleet = Self { problems, ..Self::default() };
         fleet.find_stragglers(&nodes);
-        fleet.clear_their_cpus(&mut nodes);
+        cpus::clear_stragglers(&mut fleet.stragglers, &mut nodes);
+        nodes.iter_mut().for_each(cpus::doubt_shared_cores);
 
         let exports = peers::exports(&nodes);
         let cohorts = peers::cohorts(&nodes, &exports);
@@ -149,31 +150,6 @@ impl Fleet {
             self.explanations.extend(explanations);
         }
         self.explanations.sort_by_key(|found| (found.shared.is_empty(), Reverse(found.hosts.len())));
-    }
-
-    /// A straggler's busy CPU is not its limit, if its replies are slow from the first step on, and either its peers
-    /// are as busy or it uses another address.
-    fn clear_their_cpus(&mut self, nodes: &mut [Node]) {
-        let is_other = |difference: &Difference| difference.aspect() == Some(&Aspect::ServerAddress);
-        let stragglers: HashMap<String, usize> =
-            self.stragglers.iter().map(|found| found.file.clone()).zip(0..).collect();
-        let peers_are_busy = nodes.iter().filter(|node| !stragglers.contains_key(&node.file)).all(Node::is_busy);
-        for node in nodes.iter_mut().filter(|node| node.is_busy()) {
-            let Some(straggler) = stragglers.get(&node.file).map(|index| &mut self.stragglers[*index]) else {
-                continue;
-            };
-            let is_elsewhere = peers_are_busy || straggler.differences.iter().any(is_other);
-            let Some(Difference { value, peers, .. }) = straggler.slow_round_trip().filter(|_| is_elsewhere) else {
-                continue;
-            };
-            let summary = format!(
-                "The limit is beyond the client: even at its shallowest step a round trip takes {value}, and {peers} on its peers."
-            );
-            let peak_bytes_per_second = node.diagnosis.peak_bytes_per_second;
-            let found = Diagnosis::new(Limit::BeyondClient, Confidence::Medium, summary);
-            node.diagnosis = Diagnosis { peak_bytes_per_second, operation: node.diagnosis.operation, ..found };
-            straggler.differences.retain(|difference| difference.what != "verdict");
-        }
     }
 
     /// Names the runs whose times are wrong, or differ from those of the rest.

@@ -11,6 +11,7 @@ use super::settings::NodeSettings;
 use crate::compare::Setup;
 use crate::diagnosis::job::JobLoad;
 use crate::diagnosis::{Analysis, Cause, Diagnosis, Limit, SeriesAnalysis};
+use crate::host::ExportedFolder;
 use crate::observe::StepStats;
 use crate::run::{Outcome, Run, Sample, Workload};
 use crate::statistics::{largest, smallest};
@@ -60,10 +61,13 @@ pub struct Observed {
     pub setup: Setup,
     /// Its own address towards the server.
     pub client_address: Option<String>,
+    /// Whether the server runs on the same machine. A helper's proxy does not count.
+    pub is_beside_server: bool,
     /// Whether its names mean the same as those of other runs, which stand-ins of its own do not.
     pub has_names: bool,
-    /// Whether the mount is made only when somebody asks for it, as an automount is.
-    pub is_on_demand: bool,
+    /// Whether the mount is there only while something uses it, as an automount is.
+    pub comes_and_goes: bool,
+    pub folder: ExportedFolder,
     /// Its findings that are warnings or worse.
     pub warnings: usize,
     pub is_watch: bool,
@@ -162,14 +166,18 @@ impl Observed {
         let mut windows: Vec<Window> = visits.collect();
         windows.sort_by(|a, b| a.start.total_cmp(&b.start));
         let setup = Setup::of(&analysis.host, analysis.mount.as_ref());
-        let definition = analysis.mount.as_ref().and_then(|mount| analysis.host.definition_of(mount));
         Self {
             workload: lead.map(SeriesAnalysis::workload),
             export,
             setup: if has_names { setup } else { setup.without_names() },
             client_address: analysis.mount.as_ref().and_then(|mount| Some(mount.client_address?.to_string())),
+            is_beside_server: analysis
+                .mount
+                .as_ref()
+                .is_some_and(|mount| mount.server_is_local && !mount.stats.traits().proxied),
             has_names,
-            is_on_demand: definition.is_some_and(|definition| !definition.mounts_at_boot()),
+            comes_and_goes: analysis.mount.as_ref().is_some_and(|mount| analysis.host.comes_and_goes(mount)),
+            folder: analysis.mount.as_ref().map(|mount| analysis.host.exported_folder(mount)).unwrap_or_default(),
             warnings: 0,
             is_redacted: run.redacted,
             is_watch: run.watch.is_some(),

@@ -44,7 +44,8 @@ pub fn groups(cohorts: &[Vec<&Node>], differences: &HashMap<String, Vec<Differen
         peak_bytes_per_second: median(members.iter().filter_map(|node| node.diagnosis.peak_bytes_per_second)),
         has_load: members[0].has_load(),
     };
-    let alike = |node: &Node| (differences.get(&node.file), node.diagnosis.limit, node.settings.clone());
+    let place = |node: &Node| (!node.has_load()).then(|| node.mount_point.clone());
+    let alike = |node: &Node| (differences.get(&node.file), node.diagnosis.limit, node.settings.clone(), place(node));
     let sets = cohorts.iter().flat_map(|cohort| partition(cohort.iter().copied(), alike));
     let mut groups: Vec<Group> = sets.map(group).collect();
     groups.sort_by_key(|group| Reverse(group.hosts.len()));
@@ -69,7 +70,7 @@ fn by_mount_point(nodes: Vec<&Node>) -> Vec<Vec<&Node>> {
     let hosts = partition(nodes.iter().copied(), |node| &node.host);
     let twice = hosts.iter().filter(|runs| runs.iter().any(|run| run.mount_point != runs[0].mount_point)).count();
     // One host name with many mount points may also be that many containers.
-    let are_two = twice >= 2 || twice == 1 && !nodes.iter().any(|node| node.has_load());
+    let are_two = twice >= 2 || twice == 1 && (hosts.len() > 1 || !nodes.iter().any(|node| node.has_load()));
     if are_two { partition(nodes, |node| &node.mount_point) } else { vec![nodes] }
 }
 

@@ -179,7 +179,8 @@ impl Evidence<'_> {
         let (example, all) = (held[0], sets.iter().map(Vec::len).sum::<usize>());
         let limit = example.diagnosis.limit;
         let why = match limit {
-            _ if example.is_busy() => "ran out of CPU first",
+            Limit::ClientCpu => "ran out of CPU first",
+            _ if example.is_busy() => "had no CPU to spare, so the delays may be their own",
             Limit::PerConnection => "met a limit of each connection first",
             Limit::Network => "met a limit in their network first",
             _ => "gave no sound measurement",

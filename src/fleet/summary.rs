@@ -28,7 +28,10 @@ impl Fleet {
         match drifted.len() {
             _ if self.has_load() && (drifted.is_empty() || !self.was_checked()) => None,
             0 if all == 1 => Some("There is only one node, so nothing was compared.".into()),
-            0 => Some(format!("All {all} nodes are set up alike.")),
+            0 if self.problems.is_empty() => Some(format!("All {all} nodes are set up alike.")),
+            0 => {
+                Some(format!("{all} nodes are set up alike, but {} had a problem.", count(self.problems.len(), "run")))
+            }
             nodes => {
                 Some(format!("{} set up unlike the rest: {}.", some(nodes, "is", "are"), some_of(&drifted, MOST_NAMES)))
             }

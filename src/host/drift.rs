@@ -1,4 +1,7 @@
-//! Where a live mount is not what its definition asks for.
+//! Where a live mount is not what its definition asks for, and what of it other nodes should have too.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use super::config::{Definition, DefinitionKind, exported_path, server_of};
 use super::{Host, Mount, MountOptions, Tunable};
@@ -25,8 +28,37 @@ const SWITCHES: [(&str, &[&str]); 4] =
     [("hard", &["soft", "softerr"]), ("ac", &["noac"]), ("cto", &["nocto"]), ("async", &["sync"])];
 /// A container or a service may add these to its own view of a mount, so only their absence is a fault.
 const RESTRICTIONS: [(&str, &str); 4] = [("ro", "rw"), ("nosuid", "suid"), ("nodev", "dev"), ("noexec", "exec")];
+/// Where Kubernetes, Docker and Podman mount a volume while a container uses it.
+const VOLUME_FOLDERS: [&str; 3] = ["/kubelet/", "/docker/volumes/", "/containers/storage/volumes/"];
 
 impl Host {
+    /// Whether it is there only while something uses it: an automount, a container's volume, or an export that the
+    /// kernel mounted by itself below another.
+    pub fn comes_and_goes(&self, mount: &Mount) -> bool {
+        let (place, exported) = (&mount.stats.mount_point, exported_path(&mount.stats.export));
+        let is_nested_in = |above: &Mount| {
+            Path::new(place).strip_prefix(&above.stats.mount_point).is_ok_and(|below| {
+                !below.as_os_str().is_empty() && exported_path(&above.stats.export).join(below) == exported
+            })
+        };
+        match self.definition_of(mount) {
+            Some(definition) => !definition.mounts_at_boot(),
+            None => {
+                mount.is_automounted
+                    || VOLUME_FOLDERS.iter().any(|folder| place.contains(folder))
+                    || self.mounts.iter().any(is_nested_in)
+            }
+        }
+    }
+
+    pub fn exported_folder(&self, mount: &Mount) -> ExportedFolder {
+        let path = exported_path(&mount.stats.export);
+        let names = self.hostname.iter().flat_map(|name| name.split('.').take(1).chain([name.as_str()]));
+        let pattern =
+            path.iter().map(|part| if names.clone().any(|name| part == name) { OsStr::new("%h") } else { part });
+        ExportedFolder { path: path.into(), pattern: pattern.collect() }
+    }
+
     /// The options that the definition asks for, by name or by default, and that the mount lacks.
     pub fn unmet_options(&self, definition: &Definition, mount: &Mount) -> Vec<String> {
         let (asked, shown) = (self.config.options_of(definition), &mount.stats.options);
@@ -87,6 +119,21 @@ impl Host {
         let is_other = exported_path(&found.export) != exported_path(&stats.export)
             || (is_other_server && mount.counter_group.others() == 0);
         is_other.then_some(found)
+    }
+}
+
+/// The path that a node mounts from its server.
+#[derive(Clone, Debug, Default)]
+pub struct ExportedFolder {
+    path: PathBuf,
+    /// With `%h` for the node's name.
+    pub pattern: PathBuf,
+}
+
+impl ExportedFolder {
+    /// Whether it is the same, or each is its node's own, as /nodes/gpu01 and /nodes/gpu02 are.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.path == other.path || self.pattern == other.pattern
     }
 }
 

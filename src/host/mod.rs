@@ -3,6 +3,7 @@
 pub mod config;
 mod cpu;
 mod drift;
+mod each_mount;
 pub mod escapes;
 pub mod holders;
 pub mod limits;
@@ -28,6 +29,8 @@ mod withhold;
 use std::collections::{HashMap, VecDeque};
 
 pub use cpu::{CoreTicks, TICKS_PER_SECOND, keep_busiest_cores};
+pub use drift::ExportedFolder;
+pub use each_mount::snapshot_for_each;
 pub use link::{Link, LinkBytes, link_bytes};
 pub use mount::{ADDRESS_SEPARATORS, Group, Mount};
 pub use mountstats::{ByteCounters, MountStats, OpCounters, Xprt};
@@ -52,6 +55,8 @@ pub struct Host {
     pub memory_bytes: Option<u64>,
     /// Every NFS mount, in file order, duplicates included.
     pub mounts: Vec<Mount>,
+    /// Whether the node has others too, which a saved run left out.
+    pub has_more_mounts: bool,
     pub settings: Settings,
     pub config: config::Config,
 }
@@ -70,6 +75,7 @@ impl Host {
             kernel: snapshot::text(files, paths::KERNEL_RELEASE).map(Into::into),
             memory_bytes,
             mounts: mounts(files, listed),
+            has_more_mounts: files.has_more_mounts,
             settings: Settings::parse(files, memory_bytes),
             config: config::Config::parse(files),
         }
@@ -159,6 +165,7 @@ fn mount(files: &HostSnapshot, mut stats: MountStats, line: Option<MountLine>, p
         link: interface.filter(|_| !uses_several_links).map(|name| Link::parse(files, name)),
         server_is_local: interface.is_some_and(|name| name == link::LOOPBACK) || stats.server_on_loopback(),
         in_other_network,
+        is_automounted: files.links.contains_key(&paths::automounted(&stats.mount_point)),
         stats,
         ..Mount::default()
     }

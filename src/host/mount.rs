@@ -28,6 +28,8 @@ pub struct Mount {
     pub server_is_local: bool,
     /// Whether it was made in another network namespace, whose routes and transports are out of sight.
     pub in_other_network: bool,
+    /// Whether it lies under a folder that autofs or systemd mounts on demand.
+    pub is_automounted: bool,
     /// The mounts on the same connections (one nfs_client). All must go before nconnect or slots can change.
     pub connection_group: Group,
     /// The mounts with the same counters and read-ahead (one superblock), such as bind mounts.

@@ -2,6 +2,9 @@
 //!
 //! procfs would split a name at a no-break space, and leaves its escapes in.
 
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
 use super::escapes::unescape;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +60,14 @@ impl<'a> MountLine<'a> {
 
 pub fn nfs_lines(text: &str) -> impl Iterator<Item = MountLine<'_>> {
     text.lines().filter_map(MountLine::parse).filter(MountLine::is_nfs)
+}
+
+/// The mount points of the NFS mounts that lie on or under an autofs mount.
+pub(super) fn automounted(text: &str) -> impl Iterator<Item = String> {
+    let triggers = text.lines().filter_map(MountLine::parse).filter(|line| line.fs_type == "autofs");
+    let folders: HashSet<PathBuf> = triggers.map(|line| line.mount_point().into()).collect();
+    let places = nfs_lines(text).map(|line| line.mount_point());
+    places.filter(move |place| Path::new(place).ancestors().any(|folder| folders.contains(folder)))
 }
 
 /// An NFS line of /proc/mounts as an entry of mountstats without counters.

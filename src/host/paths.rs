@@ -18,6 +18,11 @@ pub const SUNRPC_SYSCTLS: &str = "/proc/sys/sunrpc";
 pub const NFS_VOLUMES: &str = "/proc/fs/nfsfs/volumes";
 pub const MODULES: &str = "/sys/module";
 pub const SWITCHES: &str = "/sys/kernel/sunrpc/xprt-switches";
+const BACKING_DEVICES: &str = "/sys/class/bdi";
+const SUPERBLOCKS: &str = "/sys/fs/nfs";
+const ROUTE: &str = "route:";
+const SOURCE: &str = "source:";
+pub const AUTOMOUNTED: &str = "automounted:";
 
 pub fn module_parameters(module: &str) -> String {
     format!("{MODULES}/{module}/parameters")
@@ -30,13 +35,18 @@ pub fn of_setting(tunable: Tunable) -> impl Iterator<Item = String> {
     sysctl.into_iter().chain(parameter).map(move |folder| format!("{folder}/{}", tunable.parameter()))
 }
 
+/// Whether a key is one of those below, which a snapshot has for each mount, connection or server.
+pub fn is_of_a_mount(key: &str) -> bool {
+    [BACKING_DEVICES, SUPERBLOCKS, SWITCHES, ROUTE, SOURCE, AUTOMOUNTED].iter().any(|start| key.starts_with(start))
+}
+
 pub fn read_ahead(device: &str) -> String {
-    format!("/sys/class/bdi/{device}/{}", Tunable::ReadAhead)
+    format!("{BACKING_DEVICES}/{device}/{}", Tunable::ReadAhead)
 }
 
 /// The link from a superblock to its transports, which 6.12 has and 6.1 lacks.
 pub fn switch_link(device: &str) -> String {
-    format!("/sys/fs/nfs/{device}/nfs_client/switch")
+    format!("{SUPERBLOCKS}/{device}/nfs_client/switch")
 }
 
 pub fn interface(name: &str) -> String {
@@ -47,10 +57,15 @@ pub fn interface(name: &str) -> String {
 ///
 /// It stands in for the routing tables, which are large and say much about a site that has no bearing on NFS.
 pub fn route(address: IpAddr) -> String {
-    format!("route:{}", address.to_canonical())
+    format!("{ROUTE}{}", address.to_canonical())
 }
 
 /// Like [`route`], a link from a server's address: to the address from which this node reaches it.
 pub fn source(address: IpAddr) -> String {
-    format!("source:{}", address.to_canonical())
+    format!("{SOURCE}{}", address.to_canonical())
+}
+
+/// A key that is no path either: it says that an NFS mount lies under autofs, whose map may come from LDAP.
+pub fn automounted(mount_point: &str) -> String {
+    format!("{AUTOMOUNTED}{mount_point}")
 }

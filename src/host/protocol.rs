@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::MountOptions;
+use super::{MountOptions, Tunable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Version {
@@ -29,7 +29,7 @@ impl Version {
     /// From `vers`, `nfsvers` or a flag such as `v3`, whichever comes last, and from `minorversion`.
     pub fn asked(options: &MountOptions) -> Option<Self> {
         let named = options.0.iter().rev().find_map(|(name, value)| match (name.as_str(), value) {
-            ("vers" | "nfsvers", Some(value)) => Self::parse(value),
+            (name, Some(value)) if name == Tunable::Vers.name() || name == "nfsvers" => Self::parse(value),
             (flag, _) => Self::parse(flag.strip_prefix('v')?),
         });
         match options.value("minorversion").and_then(|minor| minor.parse().ok()) {
@@ -68,7 +68,7 @@ impl Transport {
     /// From `proto` or a flag such as `udp`, whichever comes last.
     pub fn asked(options: &MountOptions) -> Option<Self> {
         options.0.iter().rev().find_map(|(name, value)| match value {
-            Some(value) => Self::parse(value).filter(|_| name == "proto"),
+            Some(value) => Self::parse(value).filter(|_| name == Tunable::Proto.name()),
             None => Self::parse(name),
         })
     }

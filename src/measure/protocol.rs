@@ -113,8 +113,11 @@ pub enum Answer {
     OutOfReach(String),
     Refused(String),
     Error(String),
-    /// By a mount of this type.
-    Covered(String),
+    /// By this later mount.
+    Covered {
+        mount_point: String,
+        fs_type: String,
+    },
     /// `moves_data` tells whether other requests were answered meanwhile.
     Silent {
         seconds: f64,

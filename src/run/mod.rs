@@ -90,6 +90,11 @@ impl Run {
     pub fn is_dated(&self) -> bool {
         self.imported().is_none_or(|imported| imported.dated)
     }
+
+    /// Whether it holds only the node's set-up, as a run of `check --no-load` does.
+    pub fn is_without_load(&self) -> bool {
+        self.series.is_empty() && self.watch.is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -144,6 +149,9 @@ pub struct HostSnapshot {
     /// Those of `files` that other users may not read. Release 0.1.0 did not record this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub private: Option<BTreeSet<String>>,
+    /// Whether the node has NFS mounts that were left out, since they do not bear on this run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_more_mounts: bool,
 }
 
 /// The folder whose being unread stands for all configuration.

@@ -25,10 +25,7 @@ pub struct Request {
 
 /// One for each node: a paste may hold several.
 pub fn inspect(request: &Request, adviser: &Adviser) -> Result<Vec<Inspection>> {
-    let nodes = match &request.from {
-        Some(path) => saved_nodes(path, request.pid)?,
-        None => vec![live_host(request.pid)?.into()],
-    };
+    let nodes = nodes(request.from.as_deref(), request.pid)?;
     // A container sees few of the node's mounts.
     let is_meant =
         |place: &str| request.pid.is_none() && request.mount.as_ref().is_none_or(|name| name.starts_with(place));
@@ -47,6 +44,14 @@ pub fn inspect(request: &Request, adviser: &Adviser) -> Result<Vec<Inspection>> 
         Ok(Inspection::of(node, places.unwrap_or_default(), adviser)?.with_unmounted(adviser, is_meant))
     };
     nodes.into_iter().zip(chosen).map(inspect).collect()
+}
+
+/// This node, or those of a copy.
+pub(super) fn nodes(from: Option<&Path>, pid: Option<u32>) -> Result<Vec<Capture>> {
+    match from {
+        Some(path) => saved_nodes(path, pid),
+        None => Ok(vec![live_host(pid)?.into()]),
+    }
 }
 
 fn live_host(pid: Option<u32>) -> Result<Host> {

@@ -12,7 +12,14 @@ use tempfile::TempDir;
 
 use crate::support::{fixture, nfstune, stderr, stdout, tool};
 
-const FILES: [&str; 4] = ["etc/fstab", "proc/self/mountinfo", "proc/self/mountstats", "proc/sys/kernel/osrelease"];
+const FILES: [&str; 6] = [
+    "etc/fstab",
+    "proc/self/mountinfo",
+    "proc/self/mountstats",
+    "proc/sys/kernel/osrelease",
+    "proc/sys/kernel/hostname",
+    "proc/sys/sunrpc/tcp_max_slot_table_entries",
+];
 
 /// The good node with each text replaced in the files whose names hold the first word.
 fn node(edits: &[(&str, &str, &str)]) -> TempDir {
@@ -135,6 +142,69 @@ fn a_mount_is_missing_by_its_definition_by_the_good_node_or_by_its_name() {
 }
 
 #[test]
+fn a_mount_that_only_came_and_went_on_the_good_node_is_not_missed() {
+    let (undefined, unmounted) = (("fstab", "nas2:", "#"), ("mount", " nfs4", " ext4"));
+    let by_ldap = ("mountinfo", "28 23 0:25 / /proc/fs/nfsd rw,relatime - nfsd", "28 1 0:25 / /ckpt rw - autofs");
+    let volume = ("mount", "/ckpt", "/var/lib/docker/volumes/v/_data");
+    for edit in [by_ldap, volume] {
+        let runs = baseline(&[node(&[undefined, edit]).path()]);
+        assert_eq!(faults(node(&[undefined, unmounted]).path(), Some(&runs), &[]), [""; 0], "{edit:?}");
+    }
+}
+
+#[test]
+fn a_node_needs_the_mounts_of_one_good_node_and_may_mount_a_folder_of_its_own() {
+    let [first, second] = [("gpu01", "/ckpt"), ("gpu02", "/scratch")]
+        .map(|(name, place)| node(&[("hostname", "gpu01", name), ("", "/ckpt", place)]));
+    let runs = baseline(&[first.path(), second.path()]);
+    assert_eq!([&first, &second].map(|root| faults(root.path(), Some(&runs), &[])), [[""; 0]; 2]);
+
+    let with_folder = |name, export| node(&[("hostname", "gpu01", name), ("", "nas1:/srv", export)]);
+    let runs = baseline(&[with_folder("gpu01", "nas1:/nodes/gpu01").path()]);
+    assert_eq!(faults(with_folder("gpu07.site", "nas1:/nodes/gpu07").path(), Some(&runs), &[]), [""; 0]);
+    let wrong = with_folder("gpu07", "nas1:/nodes/gpu08");
+    assert_eq!(faults(wrong.path(), Some(&runs), &[]), ["/data differs-from-baseline"]);
+}
+
+#[test]
+fn only_the_top_of_a_stack_is_judged() {
+    let stack = |below: &str, top: &str| {
+        let root = node(&[]);
+        let entry = |export| format!("device {export} mounted on /ckpt with fstype nfs4\n");
+        fs::remove_file(root.path().join("proc/self/mountinfo")).unwrap();
+        fs::write(root.path().join("proc/self/mountstats"), entry(below) + &entry(top)).unwrap();
+        faults(root.path(), None, &["/ckpt"])
+    };
+    assert_eq!(stack("nas2:/old", "nas2:/"), [""; 0]);
+    assert_eq!(stack("nas2:/", "nas2:/old"), ["/ckpt export-differs"]);
+}
+
+#[test]
+fn a_lower_slot_setting_fails_where_the_connections_do_not_show_their_slots() {
+    let runs = baseline(&[node(&[]).path()]);
+    let fewer = node(&[("tcp_max", "8", "4")]);
+    assert_eq!(faults(fewer.path(), Some(&runs), &["/data"]), ["/data differs-from-baseline"]);
+}
+
+#[test]
+fn an_earlier_run_of_a_mount_that_is_gone_is_removed_unless_it_measured_something() {
+    let folder = tempfile::tempdir().unwrap();
+    let check = |flags: &[&str]| nfstune().args(["check", "--no-load", "-o"]).arg(folder.path()).args(flags).output();
+    check(&["/gone", "/swept"]).unwrap();
+    let files = || fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
+    let swept = files().into_iter().find(|file| file.to_string_lossy().ends_with("_swept.json")).unwrap();
+    let mut run = store::open(&fixture("v1/sweep.json")).unwrap();
+    run.target.mount_point = "/swept".into();
+    fs::write(&swept, store::to_json(&run).unwrap()).unwrap();
+    fs::copy(fixture("check/good/gpu01_data.json"), folder.path().join("other-node_data.json")).unwrap();
+    check(&["/named"]).unwrap();
+    assert_eq!(files().len(), 4);
+    check(&[]).unwrap();
+    assert_eq!(files().len(), 2);
+    assert!(files().contains(&swept));
+}
+
+#[test]
 fn less_than_the_good_node_fails_and_more_or_another_kernel_only_warns() {
     let (good, small) = (node(&[]), node(&[("", "rsize=16384", "rsize=8192"), ("osrelease", "6.", "7.")]));
     let failed = ["/data differs-from-baseline", "/ckpt differs-from-baseline"];
@@ -204,6 +274,8 @@ fn a_missing_mount_of_this_machine_fails_and_its_run_is_saved_outside_the_baseli
         for command in ["report", "patch", "verify"] {
             nfstune().arg(command).arg(file).assert().success();
         }
+        let report = stdout(&nfstune().arg("report").arg(file).output().unwrap());
+        assert!(report.contains("it was not mounted") && !report.contains("Sweep"), "{report}");
     }
     for folder in [runs.path(), &runs.path().join("below"), &runs.path().join("0-0.json")] {
         assert_eq!(saving_to(folder).status.code(), Some(2));

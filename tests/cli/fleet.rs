@@ -131,6 +131,9 @@ fn stragglers_are_explained_by_the_address_that_only_they_use() {
     let shared = json!([{ "what": "server address", "value": "127.0.0.2", "peers": "127.0.0.1" }]);
     assert_eq!((&fleet["explanations"][0]["shared"], &fleet["problems"]), (&shared, &json!([])));
     assert_eq!(fleet["nodes"][5]["diagnosis"]["limit"], "beyond_client");
+    // All six and the server ran on the same two cores, and each connection stopped at 8 requests.
+    assert!(!fleet.to_string().contains("client_cpu") && !fleet["advice"].to_string().contains("for one node"));
+    nfstune().arg("fleet").arg(fixture("fleet/two-addresses")).args(["--fail-on", "warning"]).assert().code(1);
     let text = stdout(&nfstune().arg("fleet").arg(fixture("fleet/two-addresses")).output().unwrap());
     assert!(
         text.starts_with(
@@ -211,6 +214,60 @@ fn without_load_nodes_are_grouped_by_how_they_differ() {
     assert_eq!(lines, ["[ro1,ro2] [/ckpt] ro", "[old] [] kernel", "[short] [/ckpt] mount", "[other] [/data] export"]);
     assert_eq!((&fleet["problems"], &fleet["stragglers"], &fleet["clients"]), (&json!([]), &json!([]), &json!(10)));
     assert!(column(&fleet["findings"], "id").to_string().contains("fleet-drift"));
+}
+
+/// The drift as `HOSTS MOUNT WHAT VALUE`, sorted.
+fn drift_of(runs: Vec<Value>) -> Vec<String> {
+    let fleet = fleet(folder_of(runs).path(), &[]);
+    let lines = fleet["drift"].as_array().unwrap().iter().flat_map(|drift| {
+        drift["differences"].as_array().unwrap().iter().map(|found| {
+            let line = format!("{} {} {} {}", drift["hosts"], found["mount_points"], found["what"], found["value"]);
+            line.replace(['"', '[', ']'], "")
+        })
+    });
+    let mut lines: Vec<String> = lines.collect();
+    lines.sort();
+    lines
+}
+
+/// Nodes with /data alone.
+fn plain_nodes() -> Vec<Value> {
+    ["a", "b", "c", "d", "e"].map(|host| at_rest(host, "/data", &[])).into()
+}
+
+#[test]
+fn an_extra_mount_swapped_exports_and_a_mount_that_most_lack_are_drift() {
+    let with = |more: Vec<Value>| drift_of([plain_nodes(), more].concat());
+    assert_eq!(with(vec![at_rest("a", "/tmp2", &[])]), ["a /tmp2 mount a mount that most do not have"]);
+    let mut automount = at_rest("a", "/tmp2", &[]);
+    automount["host"]["links"]["automounted:/tmp2"] = "".into();
+    assert_eq!(with(vec![automount]), [""; 0]);
+
+    let missing = |host| at_rest(host, "/ckpt", &[("/proc/self/mount", "/proc/self/none")]);
+    let most_lack = [at_rest("a", "/ckpt", &[])].into_iter().chain(["b", "c", "d", "e"].map(missing));
+    assert_eq!(with(most_lack.collect()), ["b,c,d,e /ckpt mount not mounted"]);
+
+    let swapped =
+        [at_rest("f", "/data", &[(":/srv/data", ":/srv/ckpt")]), at_rest("f", "/ckpt", &[("v/ckpt", "v/data")])];
+    let found =
+        with(["a", "b", "c", "d", "e"].map(|host| at_rest(host, "/ckpt", &[])).into_iter().chain(swapped).collect());
+    assert!(
+        found.len() == 2 && found.iter().all(|line| line.starts_with("f /") && line.contains(" export ")),
+        "{found:?}"
+    );
+
+    let own = |host| at_rest(host, "/own", &[(":/srv/own", &format!(":/nodes/{host}"))]);
+    assert_eq!(drift_of(vec![own("a"), own("b")]), [""; 0]);
+}
+
+#[test]
+fn a_kernel_is_judged_among_all_nodes_and_not_among_the_few_with_some_mount() {
+    let old = [("6.12.122", "6.1.0")];
+    let few = [at_rest("a", "/x", &[]), at_rest("f", "/x", &old), at_rest("g", "/x", &old)];
+    let found =
+        drift_of([&plain_nodes()[..], &[at_rest("f", "/data", &old), at_rest("g", "/data", &old)], &few].concat());
+    let kernels: Vec<_> = found.iter().filter(|line| line.contains("kernel")).collect();
+    assert!(kernels.len() == 1 && kernels[0].starts_with("f,g "), "{found:?}");
 }
 
 #[test]

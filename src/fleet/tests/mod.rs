@@ -5,7 +5,8 @@ mod short_windows;
 
 use super::node::{Observed, Window};
 use super::*;
-use crate::compare::Setup;
+use crate::compare::{Aspect, Setup};
+use crate::diagnosis::Confidence;
 use crate::diagnosis::job::JobLoad;
 use crate::run::{Pattern, Workload};
 

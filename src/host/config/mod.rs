@@ -25,7 +25,7 @@ mod systemd;
 mod tree;
 mod udev;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 pub use definition::{Definition, DefinitionKind, Definitions, OptionsField, exported_path, server_of};
@@ -43,7 +43,7 @@ pub use tree::{Files, MemoryFiles};
 use crate::host::MountOptions;
 use crate::run::{ALL_CONFIGURATION, HostSnapshot, Unread};
 use generated::Generated;
-use selection::Selection;
+use selection::{Selection, Share};
 use tree::Tree;
 
 #[derive(Clone, Debug, Default)]
@@ -150,7 +150,25 @@ fn excerpts_for(files: &dyn Files, selection: Selection) -> Vec<(String, String)
 
 /// Leaves a snapshot only the configuration that bears on the measured mount. `config` was parsed from it.
 pub fn narrow(snapshot: &mut HostSnapshot, config: &Config, measured: &Measured) {
-    let excerpts = excerpts_for(snapshot, measured.selection(&config.definitions, snapshot.private.as_ref()));
+    select(snapshot, measured.selection(&config.definitions, snapshot.private.as_ref()));
+}
+
+/// Leaves a snapshot the definitions of these mount points alone. `live` has the mount point and export of its mounts.
+pub(super) fn keep_definitions<'a>(
+    snapshot: &mut HostSnapshot,
+    mount_points: &HashSet<&str>,
+    live: impl Iterator<Item = (&'a str, &'a str)>,
+) {
+    let all = Config::parse(snapshot).definitions;
+    let kept: Vec<_> = mount_points.iter().flat_map(|place| all.of(place)).collect();
+    let defined = kept.iter().flat_map(|found| Section::all_for(&found.mount_point, &found.export));
+    let sections = live.flat_map(|(place, export)| Section::all_for(place, export)).chain(defined).collect();
+    let definitions = kept.iter().map(|found| (found.identity(), Share::Whole)).collect();
+    select(snapshot, Selection::Run { definitions, sections });
+}
+
+fn select(snapshot: &mut HostSnapshot, selection: Selection) {
+    let excerpts = excerpts_for(snapshot, selection);
     let is_the_kernels = |path: &str| path.starts_with("/sys/") || path.starts_with("/proc/");
     snapshot.files.retain(|path, _| is_the_kernels(path) && path != KERNEL_COMMAND_LINE);
     snapshot.files.extend(excerpts);

@@ -7,6 +7,7 @@ use super::scan::{Joining, Line};
 use super::tree::{File, Tree};
 use super::udev::{Holds, Rule};
 use super::{Configured, conffile};
+use crate::host::Tunable;
 
 const ATTRIBUTE: &str = "ATTR{read_ahead_kb}";
 /// What nfsrahead sets where nfs.conf asks for nothing.
@@ -85,7 +86,7 @@ impl ReadAhead {
                 found.nfs_conf.insert(entry.key, entry.set);
             }
         }
-        let name = b"read_ahead_kb";
+        let name = Tunable::ReadAhead.name().as_bytes();
         let files = udev_rules.iter().filter(|file| file.bytes.windows(name.len()).any(|bytes| bytes == name));
         found.rules = files.flat_map(|file| rules_of(file)).collect();
         found.rules.sort_by_key(|rule| rule.by_command);

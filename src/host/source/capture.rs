@@ -27,7 +27,13 @@ impl Source {
         // A copy may have been pasted, so only the parser can tell where its entries lie.
         let entries = if self.is_live() { self.mountstats().ok() } else { self.read(paths::MOUNTSTATS) };
         files.extend(entries.map(|entries| (paths::MOUNTSTATS.into(), entries)));
-        self.copy_lines(files, paths::MOUNTINFO, |line| MountLine::parse(line).is_some_and(|line| line.is_nfs()));
+        if let Some(table) = self.read(paths::MOUNTINFO) {
+            let is_nfs = |line: &str| MountLine::parse(line).is_some_and(|line| line.is_nfs());
+            files.insert(paths::MOUNTINFO.into(), lines_where(&table, is_nfs));
+            snapshot
+                .links
+                .extend(mountinfo::automounted(&table).map(|place| (paths::automounted(&place), String::new())));
+        }
         self.copy_lines(files, paths::MEMINFO, |line| line.starts_with("MemTotal:"));
         for path in
             [paths::HOSTNAME, paths::KERNEL_RELEASE, paths::NFS_VOLUMES].into_iter().chain(paths::WRITEBACK_SYSCTLS)

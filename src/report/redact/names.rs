@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use crate::host::ADDRESS_SEPARATORS;
 use crate::host::config::is_tuning_option;
+use crate::host::{ADDRESS_SEPARATORS, Tunable};
 
 /// Blocks that no network uses: reserved for the future, and for discarding traffic.
 const UNUSED_V4: Ipv4Addr = Ipv4Addr::new(240, 0, 0, 0);
@@ -23,13 +23,13 @@ const PRODUCT_ROOT: &str = "ifs";
 
 /// Mount options whose value is one of the kernel's own words.
 const KEYWORD_OPTIONS: [&str; 11] = [
-    "vers",
+    Tunable::Vers.name(),
     "nfsvers",
-    "proto",
+    Tunable::Proto.name(),
     "mountproto",
     "sec",
-    "local_lock",
-    "lookupcache",
+    Tunable::LocalLock.name(),
+    Tunable::Lookupcache.name(),
     "xprtsec",
     "write",
     "fatal_neterrors",

@@ -12,7 +12,8 @@ const INTERFACE_KEYWORD_FILES: [&str; 3] = ["operstate", "bonding/mode", "bondin
 pub fn redact(snapshot: &HostSnapshot, names: &mut Names) -> HostSnapshot {
     let files = snapshot.files.iter().filter_map(|(path, text)| file(path, text, names)).collect();
     let links = snapshot.links.iter().filter_map(|(path, target)| link(path, target, names)).collect();
-    let mut redacted = HostSnapshot { files, links, ..HostSnapshot::default() };
+    let mut redacted =
+        HostSnapshot { files, links, has_more_mounts: snapshot.has_more_mounts, ..HostSnapshot::default() };
     redacted.files.extend(config::redact(snapshot, names));
     redacted
 }
@@ -49,6 +50,9 @@ fn link(path: &str, target: &str, names: &mut Names) -> Option<(String, String)>
     }
     if let Some(address) = path.strip_prefix("source:").and_then(parse_address) {
         return Some((paths::source(names.address(address)), names.host(target)));
+    }
+    if let Some(mount_point) = path.strip_prefix(paths::AUTOMOUNTED) {
+        return Some((paths::automounted(&names.path(mount_point)), String::new()));
     }
     if path.starts_with("/sys/fs/nfs/") && path.ends_with("/switch") {
         return Some((path.into(), last_part()));

@@ -29,7 +29,11 @@ pub fn render(acceptance: &Acceptance, style: Style) -> String {
     page.labelled("Warning", warnings(findings));
     let runs: Vec<_> = mounts.iter().filter_map(|mount| mount.run.as_deref()).collect();
     let folder = runs.first().and_then(|run| Path::new(run).parent());
-    page.labelled("Saved", folder.map(|folder| format!("{} in {}", count(runs.len(), "run"), folder.display())));
+    let saved = folder.map(|folder| format!("{} in {}", count(runs.len(), "run"), folder.display()));
+    let aside = runs.iter().filter(|run| !run.ends_with(".json"));
+    let aside =
+        aside.map(|run| format!("{run} does not replace the earlier sweep, which `fleet` and --baseline still use."));
+    page.labelled("Saved", saved.into_iter().chain(aside.take(MOST_ROWS)));
     format!("{}\n{}\n", first.finish(), page.finish().trim_end())
 }
 

@@ -29,7 +29,9 @@ pub fn choose<'a>(
     named: impl ExactSizeIterator<Item = (&'a PathBuf, Option<PathBuf>)>,
 ) -> Vec<Chosen> {
     let live = || host.mounts.iter().map(|mount| mount.stats.mount_point.as_str());
-    let due = || host.unmounted().into_iter().map(|found| found.mount_point.as_str()).chain(baseline.lasting(host));
+    let defined = host.unmounted().into_iter().map(|found| found.mount_point.as_str());
+    let missing: Vec<&str> = defined.chain(baseline.lacking_on(host)).collect();
+    let due = || missing.iter().copied();
     let wanted: Vec<(String, Option<PathBuf>)> = if named.len() == 0 {
         live().chain(due()).map(|place| (place.to_owned(), None)).collect()
     } else {

@@ -1,5 +1,6 @@
 //! The folders of `--baseline` and `-o`. Either may lie on the very mount that hangs.
 
+use std::collections::HashSet;
 use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::choice::Chosen;
-use super::request::Request;
+use super::request::{Load, Request};
 use crate::check::{Baseline, Check, Status};
 use crate::files;
-use crate::run::store;
+use crate::run::{Run, store};
 use crate::workflow::outputs::Content;
 use crate::workflow::{fleet, saving};
 
@@ -38,6 +39,7 @@ pub fn baseline(request: &Request, patience: Duration) -> Result<(Baseline, Vec<
                     file.display()
                 )
             }
+            Ok(Ok(run)) if request.load == Load::None => baseline.add(Run { series: Vec::new(), ..run }),
             Ok(Ok(run)) => baseline.add(run),
             Ok(Err(problem)) => problems.push(problem),
             Err(silence) => return Ok((baseline, vec![unknown(silence)])),
@@ -63,6 +65,26 @@ pub fn run_files(folder: &Path, request: &Request, chosen: &[Chosen]) -> Result<
         saving::destination(&folder.join(file_name(&chosen.mount_point)), Content::Run, inputs)
     };
     chosen.iter().map(file).collect()
+}
+
+/// Removes what an earlier check of this host saved, without load, of a mount that it no longer has. Such a run would
+/// tell `fleet` and `--baseline` that the mount is still there. `current` are the files of this check.
+pub fn remove_stale_runs(folder: &Path, current: &[PathBuf]) -> Result<()> {
+    let current: HashSet<PathBuf> = current.iter().cloned().collect();
+    let host = saving::on_this_host(Path::new("%h"))?.to_string_lossy().into_owned();
+    saving::within(saving::PATIENCE, &saving::on_this_host(folder)?, move |folder| {
+        let entries = std::fs::read_dir(folder).map_err(|error| files::explain(folder, "read", &error))?.flatten();
+        let of_this_host = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&format!("{host}_")));
+        for file in of_this_host.map(|entry| entry.path()).filter(|file| !current.contains(file) && file.is_file()) {
+            let is_stale = |run: Run| {
+                run.is_without_load() && file.ends_with(file_name(&run.target.mount_point).replacen("%h", &host, 1))
+            };
+            if store::open(&file).is_ok_and(is_stale) {
+                std::fs::remove_file(&file).map_err(|error| files::explain(&file, "remove", &error))?;
+            }
+        }
+        Ok(())
+    })
 }
 
 fn make(folder: &Path, baseline: Option<&Path>) -> Result<()> {
@@ -100,7 +122,7 @@ mod tests {
         let long = "/a".repeat(200);
         let names = ["/mnt/data", "/mnt_data", "/mnt data", "/%h", &long, &(long.clone() + "/b")].map(file_name);
         assert_eq!(names[0], "%h_mnt_data.json");
-        assert_eq!(std::collections::HashSet::from(names.clone()).len(), names.len());
+        assert_eq!(HashSet::from(names.clone()).len(), names.len());
         assert!(names.iter().all(|name| name.len() < 150 && name.matches('%').count() == 1));
     }
 }

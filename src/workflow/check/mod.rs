@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
 
 pub use request::{Load, Request};
@@ -19,7 +19,8 @@ use super::saving;
 use super::sweep::{Progress, dry_run};
 use crate::advice::{Adviser, Change, Finding, Inspection};
 use crate::check::{self, Acceptance, Baseline, Check, CheckedMount, Plans, Sorted, Status, Throughput};
-use crate::host::Source;
+use crate::host::{Source, snapshot_for_each};
+use crate::import::capture::Capture;
 use crate::measure::{Answer, Halt, Prober};
 use crate::run::{HostSnapshot, Kind, Run, Target};
 use choice::Chosen;
@@ -55,11 +56,12 @@ impl Survey {
             None => prober.locate(typed, patience),
         };
         let located: Vec<_> = request.mounts.iter().map(locate).collect::<Result<_, _>>()?;
-        let nodes = inspect::inspect(&inspect::Request { from: request.from.clone(), ..Default::default() }, adviser)?;
-        let [inspection] = <[Inspection; 1]>::try_from(nodes)
-            .map_err(|nodes| anyhow!("--from: the copy shows {} nodes; give one at a time", nodes.len()))?;
+        let node = only_node(request)?;
+        let mut chosen = choice::choose(&node.host, &baseline, request.mounts.iter().zip(located));
+        // A mount under another at its mount point is not chosen, so its findings fail nothing.
+        let places = chosen.iter().filter_map(|chosen| chosen.place).collect();
+        let inspection = Inspection::of(node, places, adviser)?.with_unmounted(adviser, |_| true);
         let host = &inspection.host;
-        let mut chosen = choice::choose(host, &baseline, request.mounts.iter().zip(located));
         for place in chosen.iter().map(|chosen| &chosen.mount_point).filter(|_| request.workload.is_some()) {
             if let (None, Some(good)) = (baseline.rate(place, request.workload), baseline.rate(place, None)) {
                 return Err(anyhow!("the baseline measured {place} with {}; leave out --block", good.workload).into());
@@ -78,6 +80,16 @@ impl Survey {
         let mounts = self.chosen.iter().filter_map(|chosen| chosen.load_key(&self.inspection.host));
         Sweeper::new(request, adviser, &self.prober, mounts.collect())
     }
+}
+
+fn only_node(request: &Request) -> Result<Capture> {
+    let [node] = <[Capture; 1]>::try_from(inspect::nodes(request.from.as_deref(), None)?)
+        .map_err(|nodes| anyhow!("--from: the copy shows {} nodes; give one at a time", nodes.len()))?;
+    ensure!(
+        !node.host.has_more_mounts,
+        "--from: this run holds only some of its node's mounts; give a sosreport or a copied root"
+    );
+    Ok(node)
 }
 
 /// `--dry-run`: the plan for each mount that answers, or why it has none.
@@ -117,19 +129,25 @@ pub fn check(request: &Request, adviser: &Adviser, tell: &mut dyn FnMut(Progress
         changes: changes.collect(),
     };
     checker.result.checks.extend(survey.checks.clone());
-    let snapshot = files.as_ref().map(|_| Source::this_node().capture());
+    let mount_points: Vec<&str> = chosen.iter().map(|chosen| chosen.mount_point.as_str()).collect();
+    let snapshots = files.as_ref().map(|_| snapshot_for_each(&Source::this_node().capture(), &mount_points));
+    let mut outputs = files.iter().flatten().zip(snapshots.into_iter().flatten());
     let (mut mounts, mut saved) = (Vec::new(), Ok(()));
-    for (index, chosen) in chosen.iter().enumerate() {
+    for chosen in chosen {
         let findings = found.remove(&Some(chosen.mount_point.as_str())).unwrap_or_default();
         let (mut mount, run) = checker.mount(chosen, findings, tell);
         // After a signal, the mounts that were left out keep their earlier runs.
         let is_wanted = saved.is_ok() && (run.is_some() || checker.sweeper.halt.is_none());
-        if let Some((files, snapshot)) = files.as_ref().zip(snapshot.as_ref()).filter(|_| is_wanted) {
+        if let Some((file, snapshot)) = outputs.next().filter(|_| is_wanted) {
             let mut run = run.unwrap_or_else(|| without_load(snapshot, chosen, inspection));
             (run.command_line, run.advice_flags) = (crate::run::command_line(), adviser.flags.clone());
-            saved = saving::save(&mut run, &files[index]).map(|file| mount.run = Some(file.display().to_string()));
+            saved = saving::save(&mut run, file).map(|file| mount.run = Some(file.display().to_string()));
         }
         mounts.push(mount);
+    }
+    let is_whole = request.mounts.is_empty() && checker.sweeper.halt.is_none();
+    if let Some((folder, files)) = request.output.as_ref().zip(files.as_ref()).filter(|_| is_whole) {
+        saved = saved.and_then(|()| folders::remove_stale_runs(folder, files));
     }
     let Sorted { checks, findings } = checker.result;
     let acceptance =
@@ -201,7 +219,7 @@ impl Checker<'_> {
 }
 
 /// The run of a mount that was not swept. That of a missing one has a mount point and no device.
-fn without_load(snapshot: &HostSnapshot, chosen: &Chosen, inspection: &Inspection) -> Run {
+fn without_load(snapshot: HostSnapshot, chosen: &Chosen, inspection: &Inspection) -> Run {
     let mount = chosen.mount(&inspection.host);
     let target = Target {
         path: chosen.mount_point.clone(),
@@ -210,9 +228,14 @@ fn without_load(snapshot: &HostSnapshot, chosen: &Chosen, inspection: &Inspectio
         fs_type: mount.map(|mount| mount.stats.fs_type.clone()).unwrap_or_default(),
         ..Target::default()
     };
-    let mut run = Run::begin(Kind::Sweep, snapshot.clone(), target, Timestamp::now());
-    if let Some(Answer::Silent { moves_data: false, .. }) = chosen.answer {
-        Halt::Stalled(format!("no answer from {}", chosen.mount_point)).end(&mut run);
+    let mut run = Run::begin(Kind::Sweep, snapshot, target, Timestamp::now());
+    let answers = mount.zip(chosen.answer.as_ref()).map(|(mount, answer)| check::answers(mount, answer));
+    match (&chosen.answer, answers.filter(|check| check.status == Status::Failed)) {
+        (_, None) => {}
+        (Some(Answer::Silent { .. }), _) => {
+            Halt::Stalled(format!("no answer from {}", chosen.mount_point)).end(&mut run)
+        }
+        (_, Some(failure)) => Halt::Unavailable(failure.first_sentence().into()).end(&mut run),
     }
     run
 }
