@@ -4,13 +4,17 @@
 # A load is a fio pattern, a block size and a depth, such as `randread 4k 64`. PATH is a file to read, or a folder to write in.
 
 SCRATCH=128M
+: "${WINDOW_MS:=2000}"
 
-# fio_per_second PATH LOAD...
+# fio_per_second PATH LOAD... gives fio what the engine has: huge pages, four requests to a call, and a fifth of the
+# window to warm up. Without the first two it gets a third to a half as much on a virtual disk.
 fio_per_second() {
   local place=(--filename="$1" --readonly)
   [[ $2 == *read ]] || place=(--directory="$1" --nrfiles=8 --size="$SCRATCH" --unlink=1)
-  fio --output-format=json --max-jobs=16 --name=peer "${place[@]}" --ioengine=libaio --direct=1 \
-    --rw="$2" --bs="$3" --iodepth="$4" --norandommap --invalidate=0 --time_based --ramp_time=500ms --runtime=2 |
+  GLIBC_TUNABLES=glibc.malloc.hugetlb=1 fio --output-format=json --max-jobs=16 --clocksource=clock_gettime --name=peer \
+    "${place[@]}" --ioengine=libaio --direct=1 --rw="$2" --bs="$3" --norandommap --invalidate=0 \
+    --iodepth="$4" --iodepth_batch_submit=4 --iodepth_batch_complete_max="$4" \
+    --time_based --ramp_time=$((WINDOW_MS / 5))ms --runtime="${WINDOW_MS}ms" |
     jq '.jobs[0] | .read.iops + .write.iops | round'
 }
 
@@ -19,7 +23,7 @@ own_per_second() {
   local run flags=(--block "$3" --depths "$4")
   [[ $2 == *read ]] || flags+=(--write --scratch-size "$SCRATCH")
   run=$(mktemp)
-  nfstune sweep "$1" "${flags[@]}" --step-time 2s -o "$run" &>/dev/null
+  nfstune sweep "$1" "${flags[@]}" --step-time "${WINDOW_MS}ms" -o "$run" &>/dev/null
   jq '.series[0].steps[0].load.ticks[-1] | .reads * 1e6 / .elapsed_us | round' "$run"
   rm "$run"
 }
