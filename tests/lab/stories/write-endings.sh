@@ -4,6 +4,7 @@
 
 BRIEF=(nfstune sweep "$MNT/scratch" --write --block 64k --depths 2 --step-time 500ms --scratch-size 3M --json)
 
+declare sweep # from start_writing
 trap 'tail -n 5 log' EXIT
 echo precious >/srv/scratch/precious
 export_listing >before

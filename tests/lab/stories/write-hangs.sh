@@ -2,6 +2,7 @@
 # clock: counted
 # A write sweep gives up on a server that hangs. Once the server is back, the folder is as it was.
 
+declare sweep # from start_writing
 trap 'tail -n 5 log' EXIT
 export_listing >before
 

@@ -19,7 +19,7 @@ for version in 3 4.1; do
     relay_start service=100
     nfs_mount "$version"
     : >log
-    "${long[@]}" --pattern "$pattern" --start-at +3s &>log &
+    "${long[@]}" --pattern "$pattern" --start-at +8s &>log &
     sweep=$!
     wait_until 20 grep -q 'first step begins' log
     leave_free_kib 100

@@ -2,13 +2,13 @@
 # clock: counted
 # A folder that may not be written gets a clear error. Where the server squashes root, trials write as the user of sudo.
 
-BRIEF=(--write --block 4k --depths "1,2,4,8" --step-time 300ms --scratch-size 2M)
+BRIEF=(--write --block 4k --depths "1,2,4,8" --step-time 500ms --scratch-size 2M)
 PROJECT=2000
 
 # refused WORDS COMMAND...
 refused() {
   for dry_run in --dry-run ''; do
-    expect_status 2 "${@:2}" "${BRIEF[@]}" $dry_run &>log
+    expect_status 2 "${@:2}" "${BRIEF[@]}" ${dry_run:+"$dry_run"} &>log
     grep "$1" log || fail "v$version: no word of '$1'"
   done
 }
@@ -23,8 +23,10 @@ like_sudo() {
 }
 
 trap 'tail -n 5 log' EXIT
-install -d -m 700 -o lab /srv/scratch/home
-install -d -m 770 -g "$PROJECT" /srv/scratch/home/project
+mkdir -m 700 /srv/scratch/home
+mkdir -m 770 /srv/scratch/home/project
+chown lab /srv/scratch/home
+chown "0:$PROJECT" /srv/scratch/home/project
 folder=$MNT/scratch/home/project
 
 for version in 3 4.1; do
