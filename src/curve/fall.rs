@@ -1,5 +1,6 @@
 //! Throughput that falls as depth rises.
 
+use super::ladder::FULL_SHARE;
 use super::rung::{Ratio, Rung};
 use super::shape::COLLAPSE_LOSS;
 
@@ -19,6 +20,10 @@ impl<'a> Fall<'a> {
         let peak = rungs.iter().max_by(|a, b| at_least(a).total_cmp(&at_least(b)))?;
         let has_lost = |rung: &Rung, share: f64| rung.throughput() <= (1.0 - share) * peak.throughput();
         let deepest = rungs.last().filter(|deepest| has_lost(deepest, COLLAPSE_LOSS))?;
+        // Behind a full slot table, the server meets the same load at every depth.
+        if deepest.gate.is_some() && peak.on_wire() >= FULL_SHARE * deepest.on_wire() {
+            return None;
+        }
         // The shallowest clear case is the gentlest on the server.
         let clear =
             rungs.iter().rev().take_while(|rung| rung.load > peak.load && has_lost(rung, 2.0 * COLLAPSE_LOSS)).last();

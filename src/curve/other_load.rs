@@ -105,16 +105,19 @@ impl Job {
     }
 }
 
-/// Requests of another kind count by their time. Where some of that was spent queued, their number tells their share
-/// of the slots: it lies between that of a job which queued as long as the sweep, and that of one which never queued.
+/// Requests of another kind count by their time. That is seen well only where nothing waits, so elsewhere their number
+/// tells, within what their time allows.
 fn by_their_time<'a>(windows: &[Window<'a>]) -> Vec<f64> {
-    let unqueued =
-        |part: fn(&Window<'a>) -> f64| windows.iter().filter(|each| !each.has_queue()).map(part).sum::<f64>();
-    let weight = ratio(unqueued(Window::by_time), unqueued(Window::by_count)).unwrap_or(0.0);
-    let share_of_the_slots = |each: &Window| {
-        let flow = each.visit.all_flow.filter(|_| each.has_queue());
-        let slower = flow.and_then(|flow| ratio(flow.in_flight(), flow.on_wire)).unwrap_or(1.0);
-        (weight * each.by_count()).min(slower * each.by_time()).max(each.by_time())
+    // The early parts of a split read end long before the last, which hides as much of the job's time.
+    let is_whole = |visit: &Visit| visit.requests == visit.stats.depth || visit.stats.depth == 1;
+    let clear = || windows.iter().filter(|each| !each.has_queue() && is_whole(each.visit));
+    let sum = |part: fn(&Window<'a>) -> f64| clear().map(part).sum::<f64>();
+    let weight = ratio(sum(Window::by_time), sum(Window::by_count)).unwrap_or(0.0);
+    let usual = median(clear().map(Window::by_time)).unwrap_or(0.0);
+    let share = |each: &Window| {
+        let (in_flight, on_wire) = (each.by_time().max(usual), each.visit.all_flow.map_or(0.0, |flow| flow.on_wire));
+        let if_never_queued = f64::from(each.visit.requests) * in_flight / (on_wire - in_flight).max(1.0);
+        (weight * each.by_count()).min(if_never_queued).max(each.by_time())
     };
-    windows.iter().map(share_of_the_slots).collect()
+    windows.iter().map(share).collect()
 }
