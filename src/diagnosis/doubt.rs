@@ -139,7 +139,9 @@ impl fmt::Display for Doubt {
             Self::BurstsOrSlowRefill => {
                 "Whether the load comes in short bursts, or this node is slow to fill a free slot."
             }
-            Self::WhichSideIsFull => "Whether one connection, the path or the whole server is full: trials tell.",
+            Self::WhichSideIsFull => {
+                "Whether one connection, the path or the whole server is full. A trial would tell."
+            }
             Self::ServerOrSharedLink => "Whether the server itself is full, or a link that all connections share.",
             Self::RoomOnTheServer => "How many requests the server could take, and how fast it would then be.",
             Self::PastDepth(depth) => &format!("What limits the mount past depth {depth}."),
@@ -158,7 +160,7 @@ impl fmt::Display for Doubt {
                 "Whether a quota, spent burst credits or other clients slowed the server, or the data was not in its \
                  cache. Only in the last case would more requests in flight help."
             }
-            Self::WhoPaused => "Whether the server stood still, or the path to it.",
+            Self::WhoPaused => "Whether the server stopped, or the network to it.",
             Self::WhatLostTheState => "Whether the server or the client loses the state.",
             Self::MappedReads => {
                 "Whether mapped files used the rest: the kernel does not count what is read from them."
@@ -178,11 +180,11 @@ impl fmt::Display for Doubt {
                  this speed. More connections (nconnect) would lift it."
             }
             Self::GainFromConnections => {
-                "How much more connections would give: the server or the link may be close behind."
+                "What more connections would gain: the server or the link may be close behind."
             }
             Self::WhoTakesTheCore => "Whether a cgroup's CPU quota or other work keeps the thread from running.",
             Self::CpuLeft(saturation) => &format!("How much CPU is left: near the peak, {saturation}."),
-            Self::PastTheCpu => "What the slots, the network and the server could carry.",
+            Self::PastTheCpu => "What the mount could give with more CPU.",
             Self::WhoseCpu => "Whether NFS or other work takes that CPU time.",
             Self::CpuUnread => "How busy this node was: its CPU times could not be read.",
             Self::DeviceOrCpu => "Whether the device or this node's CPU sets the plateau: there are no NFS counters.",
@@ -190,9 +192,9 @@ impl fmt::Display for Doubt {
                 "Whether the writeback limit holds the job back: the kernel lets only {} wait in the page cache.",
                 size(*bytes)
             ),
-            Self::NoRepeat => "Whether the server changed meanwhile: no step was repeated.",
+            Self::NoRepeat => "Whether the server's speed changed during the sweep: no step was repeated.",
             Self::FewRequests(requests) => {
-                &format!("Whether this is typical: it rests on {}.", count(*requests as usize, "request"))
+                &format!("Whether this is typical: it is based on only {}.", count(*requests as usize, "request"))
             }
             Self::OtherMounts(share) => &format!(
                 "What the job would do alone: other mounts sent {} of its connections' requests.",
@@ -205,8 +207,7 @@ impl fmt::Display for Doubt {
                 "pNFS: the data servers have connections and slots of their own, which the counters do not show."
             }
             Self::Hidden(HiddenQueue::Proxy | HiddenQueue::Loopback) => {
-                "A local proxy may lie behind this address: socket figures cover only the loopback hop, and its CPU is \
-                 this node's."
+                "Whether this local address is a proxy. If so, the TCP figures end there, and it uses this node's CPU."
             }
             Self::Hidden(HiddenQueue::Kerberos) => {
                 "Kerberos: the server's sequence window is a limit that the client cannot see."

@@ -29,7 +29,7 @@ pub struct Diagnosis {
     pub unknown: Vec<Doubt>,
     /// What to do for a firmer answer.
     pub next_step: Option<String>,
-    /// The most requests that a gate in the client let through.
+    /// The most requests that a slot table in the client let through.
     pub ceiling: Option<Ceiling>,
     /// Where throughput stops rising: peak throughput x unloaded latency.
     pub knee: Option<Estimate>,

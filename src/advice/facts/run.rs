@@ -43,7 +43,7 @@ pub const FACTS: &[Fact] = &[
         Some(format!("{} {}", save(s)?.summary, save(s)?.evidence.first()?))
     }),
     number("buffered_share", "One buffered stream's throughput over the direct peak", buffered_share),
-    number("gated_block", "Bytes in a read of a lesser series that a slot table in the client limited", |s| {
+    number("gated_block", "The block size of another series, where a slot table in the client limited that one", |s| {
         let gated = |series: &&SeriesAnalysis| series.pattern.is_direct() && series.diagnosis.limit.is_gate();
         let found = s.analysis()?.series.iter().find(gated).filter(|_| s.limit().is_some_and(|limit| !limit.is_gate()));
         Some(found?.block_bytes as f64)
