@@ -1,4 +1,4 @@
-"""What a guest is made of: a kernel, a clock and a server. docs/lab.md says when to use which."""
+"""What a guest is made of: a kernel, a clock and a server. ../README.md says when to use which."""
 
 import re
 from dataclasses import dataclass
