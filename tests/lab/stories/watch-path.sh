@@ -28,19 +28,18 @@ for version in 3 4.1; do
   lab_reset
 done
 
-# An interface drops frames above its MTU. A veth counts no errors, so that file is covered.
-relay_start service=1
+# A veth drops frames above its peer's MTU. It counts no errors, so that file is covered.
+relay_start
+wire_netem delay 20ms loss 5%
 nfs_mount 3 server="$WIRE"
 echo 0 >/run/eth0-errors
 mount --bind /run/eth0-errors /sys/class/net/eth0/statistics/rx_errors
-(for errors in {1..12}; do
-  sleep 0.25
-  ip link set eth0 mtu 1500
-  sleep 0.02
-  ip link set eth0 mtu 9000
-  echo "$errors" >/run/eth0-errors
-done) &
-watch_job faulty-link 4 --bs=64k --runtime=6
+(wait_until 20 reads_exceed 10
+  ip link set wire0 mtu 1500
+  dd if=/dev/zero bs=4000 count=12 status=none >"/dev/udp/$WIRE/9"
+  ip link set wire0 mtu 9000
+  echo 12 >/run/eth0-errors) &
+watch_job faulty-link 4 --bs=64k
 wait
 expect_json /tmp/faulty-link '.network.drops >= 10 and .network.errors == 12'
 expect_json /tmp/faulty-link '["link-drops", "link-errors"] - [.findings[].id] == []'
