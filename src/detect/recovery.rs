@@ -27,6 +27,8 @@ pub struct Recovery {
     /// Of all such calls, among all calls.
     pub share: f64,
     pub per_second: f64,
+    /// The part of the time in requests that these took, or that others queued for meanwhile.
+    pub time_share: f64,
 }
 
 pub fn looping(interval: &Interval) -> Option<Recovery> {
@@ -35,7 +37,9 @@ pub fn looping(interval: &Interval) -> Option<Recovery> {
     let per_second = ratio(calls, interval.elapsed_seconds)?;
     let call = STATE_CALLS.into_iter().max_by_key(|call| count(interval, call))?;
     let is_loop = calls >= FEWEST_RECOVERY_CALLS && share >= RECOVERY_SHARE && per_second >= RECOVERY_PER_SECOND;
-    is_loop.then_some(Recovery { call, share, per_second })
+    let (own, all) = (interval.total(|call| STATE_CALLS.contains(&call)), interval.total(|_| true));
+    let time_share = ratio(own.rtt_ms as f64 + all.queue_ms as f64, all.execute_ms as f64).unwrap_or(0.0);
+    is_loop.then_some(Recovery { call, share, per_second, time_share })
 }
 
 /// Whether the calls go on. After a server's restart there is one burst of them, with several for each open file.

@@ -106,6 +106,9 @@ pub const OVERLOADED: f64 = 2.5;
 pub const CHANGED: f64 = 4.0;
 /// So it has from this, against a baseline at no lighter a load: a whole run's mean wanders less than its best second.
 pub const CHANGED_SINCE_THE_BASELINE: f64 = 2.0;
+/// And against the mount's mean before a watch, from these times and milliseconds. Its data may then have been in the
+/// server's memory, and a disk's seek takes 10 ms.
+pub const CHANGED_SINCE_MOUNTING: (f64, f64) = (10.0, 20.0);
 /// A reply is not prompt from this, whatever the load: a round trip across an ocean and a disk's seek take less.
 pub const SLOW_REPLY_MS: f64 = 250.0;
 

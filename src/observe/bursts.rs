@@ -53,7 +53,10 @@ fn working_seconds(spans: &[Span], index: usize, work: &Interval, available: f64
     let at_send = work.on_wire_at_send().filter(|_| work.other_mounts_share().is_none_or(|share| share < 0.2))?;
     // Little's law, turned round: the time is what it must have been for the depth that each send saw.
     let all = work.all();
-    let least = (all.rtt_ms as f64 / at_send).max(all.execute_ms as f64 / all.ops as f64) / 1000.0;
+    // Requests that are still out are not booked yet. If they outnumber the rest, each has been out for about half as long.
+    let unbooked = Some(work.more_out_at_the_end()).filter(|out| *out > all.ops).unwrap_or(0);
+    let wire_ms = all.rtt_ms as f64 * (1.0 + 0.5 * unbooked as f64 / all.ops as f64);
+    let least = (wire_ms / at_send).max(all.execute_ms as f64 / all.ops as f64) / 1000.0;
     let least = Some(least).filter(|least| *least >= 0.01)?;
     let own_pace = all.ops as f64 / available;
     let busy = |index: Option<usize>| {

@@ -269,8 +269,16 @@ impl Interval {
 
     /// Whether it began with several requests on the wire, and ended with next to none.
     pub fn has_drained(&self) -> bool {
-        let at = |end: usize| self.connections.iter().map(|each| each.unanswered[end]).fold(0, u64::saturating_add);
-        at(0) / 4 > at(1)
+        self.unanswered_at(0) / 4 > self.unanswered_at(1)
+    }
+
+    pub fn more_out_at_the_end(&self) -> u64 {
+        self.unanswered_at(1).saturating_sub(self.unanswered_at(0))
+    }
+
+    /// At its start (0) or its end (1).
+    pub(super) fn unanswered_at(&self, end: usize) -> u64 {
+        self.connections.iter().map(|each| each.unanswered[end]).fold(0, u64::saturating_add)
     }
 }
 

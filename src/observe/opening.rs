@@ -32,9 +32,7 @@ impl Opening {
 
     fn at(phase: &Phase, spans: &[Span]) -> Option<Self> {
         let (depth, operation) = (phase.flow.on_wire, phase.operation);
-        let out = |span: &Span, end: usize| {
-            Some(span.interval.as_ref()?.connections.iter().map(|each| each.unanswered[end] as f64).sum::<f64>())
-        };
+        let out = |span: &Span, end: usize| Some(span.interval.as_ref()?.unanswered_at(end) as f64);
         let loaded = out(&spans[0], 0)? + depth / 2.0;
         let row = |span: &Span| {
             let interval = span.interval.as_ref().filter(|_| span.paused_seconds == 0.0)?;

@@ -14,6 +14,8 @@ pub struct Timeline {
     pub spans: Vec<Span>,
     pub pauses: Vec<Pause>,
     pub tally: Tally,
+    /// All that the mount had done before the first sample.
+    pub earlier: Interval,
     /// Whether something was mounted at the start, and at the end.
     pub was_mounted: [bool; 2],
     /// Sends that had no reply at the end, where no queue of the kernel tells whether they still wait.
@@ -34,6 +36,7 @@ impl Timeline {
         let unseen = at_end.filter(|_| !shows_queues(&last.sample));
         Self {
             tally: last.tally,
+            earlier: stats[0].as_ref().map(Interval::since_mounting).unwrap_or_default(),
             was_mounted: [stats[0].is_some(), at_end.is_some()],
             sends_in_doubt: unseen.map_or(0, |stats| unanswered_sends(stats).saturating_sub(resends(stats))),
             ..Self::of_spans(frames.windows(2).zip(stats.windows(2)).map(span).collect(), pauses.clone())

@@ -68,6 +68,13 @@ fn a_short_job_on_several_connections_meets_the_client_s_own_session_limit() {
 }
 
 #[test]
+fn a_save_whose_first_writes_are_still_out_at_a_sample_is_no_faster_than_the_server() {
+    // The server gives 15.7 MB/s at most.
+    let rate = result("short-save")["job"]["write"]["bytes_per_second"].as_f64().unwrap();
+    assert!((14e6..15.8e6).contains(&rate), "{rate}");
+}
+
+#[test]
 fn a_pause_during_a_trial_is_listed() {
     let mut run = store::open(&fixture("v1/trial.json")).unwrap();
     let step = &mut run.trials.as_mut().unwrap().visits[1].series.steps[0];

@@ -138,6 +138,12 @@ impl Simulated {
         self
     }
 
+    /// The watch begins only now, with the counters as they are.
+    pub fn unwatched(&mut self) -> &mut Self {
+        self.recorder = None;
+        self
+    }
+
     pub fn remount(&mut self) -> &mut Self {
         self.second(|mount| mount.counters = Counters::default());
         self

@@ -35,8 +35,6 @@ pub struct Source<'a> {
     /// The sum of the watch's spans.
     total: &'a Interval,
     timeline: &'a Timeline,
-    /// All that the mount did before the first sample.
-    earlier: Interval,
     connections: Option<&'a ShownConnections>,
     pub unobserved: Vec<Unobserved>,
 }
@@ -56,9 +54,7 @@ impl<'a> Source<'a> {
             (Unobserved::OtherMounts, matches!(connections, Some(ShownConnections::Last { .. }))),
         ];
         let unobserved = lacking.into_iter().filter_map(|(what, is_lacking)| is_lacking.then_some(what)).collect();
-        let earlier =
-            counters(&watch.frames.first()?.sample).as_ref().map(Interval::since_mounting).unwrap_or_default();
-        Some(Self { imported, mount, total, timeline, earlier, connections, unobserved })
+        Some(Self { imported, mount, total, timeline, connections, unobserved })
     }
 
     /// The verdict that the same checks gave as in a live watch, as far as these samples bear it out.
@@ -164,8 +160,7 @@ impl<'a> Source<'a> {
     /// The job's depth, its files and its read-ahead are blamed only where the replies were prompt, or had measured room.
     fn against_the_job(&self, verdict: Diagnosis, load: &JobLoad) -> Diagnosis {
         let has_room = verdict.confidence == High && verdict.limit != Limit::Metadata;
-        let replies =
-            Replies { verdict: &verdict, load, timeline: self.timeline, total: self.total, earlier: &self.earlier };
+        let replies = Replies { verdict: &verdict, load, timeline: self.timeline, total: self.total };
         let promptness = if has_room { Promptness::Prompt(None) } else { replies.promptness() };
         // One long interval hides a pause in its mean round trip.
         let hidden = (self.timeline.spans.len() <= 1 && !has_room).then_some(Doubt::PausesHidden);

@@ -44,8 +44,6 @@ pub struct Replies<'a> {
     pub load: &'a JobLoad,
     pub timeline: &'a Timeline,
     pub total: &'a Interval,
-    /// All that the mount did before the first sample.
-    pub earlier: &'a Interval,
 }
 
 impl Replies<'_> {
@@ -87,7 +85,7 @@ impl Replies<'_> {
     }
 
     fn slower_than_earlier(&self) -> Option<Promptness> {
-        let (earlier_ms, _) = self.mean_in(self.earlier).filter(|(ms, _)| self.load.rtt_ms >= LOADED * ms)?;
+        let (earlier_ms, _) = self.mean_in(&self.timeline.earlier).filter(|(ms, _)| self.load.rtt_ms >= LOADED * ms)?;
         let evidence =
             format!("each takes {}, against {} before the first sample", millis(self.load.rtt_ms), millis(earlier_ms));
         Some(Promptness::Suspect(evidence, Limit::BeyondClient))
@@ -95,10 +93,11 @@ impl Replies<'_> {
 
     /// By Little's law, with the depth that each send saw, which idle time does not dilute.
     fn deeper_earlier(&self) -> Option<String> {
-        let (earlier_ms, _) = self.mean_in(self.earlier)?;
-        let own = self.earlier.other_mounts_share().filter(|share| *share <= CROWDED_SHARE);
-        let share = own.map(|_| self.earlier.time_share(self.verdict.operation)).filter(|share| *share >= 0.75)?;
-        let on_wire = share * self.earlier.on_wire_at_send()?;
+        let (earlier_ms, _) = self.mean_in(&self.timeline.earlier)?;
+        let own = self.timeline.earlier.other_mounts_share().filter(|share| *share <= CROWDED_SHARE);
+        let share =
+            own.map(|_| self.timeline.earlier.time_share(self.verdict.operation)).filter(|share| *share >= 0.75)?;
+        let on_wire = share * self.timeline.earlier.on_wire_at_send()?;
         let gain = ratio(on_wire * 1000.0 / earlier_ms, self.load.requests_per_second)?;
         (on_wire >= 2.0 * self.load.on_wire.max(1.0) && gain >= LOADED).then(|| {
             let (gain, depth, noun) = (figure(gain), figure(on_wire), self.noun());
@@ -108,7 +107,7 @@ impl Replies<'_> {
 
     /// A mean of many requests hides a few long waits, so the means' spread is scaled back to that of one request.
     fn steady(&self) -> Option<String> {
-        let periods = self.timeline.spans.iter().filter_map(Span::work).chain([self.earlier]);
+        let periods = self.timeline.spans.iter().filter_map(Span::work).chain([&self.timeline.earlier]);
         let means: Vec<(f64, f64)> = periods.filter_map(|period| self.mean_in(period)).collect();
         let requests: f64 = means.iter().map(|(_, requests)| requests).sum();
         let usual_ms = ratio(means.iter().map(|(ms, requests)| ms * requests).sum(), requests)?;
@@ -123,8 +122,8 @@ impl Replies<'_> {
 
     /// They share the connections, so loss and a full link would hold them up too.
     fn quick_small_calls(&self) -> Option<String> {
-        let is_unchanged = self.mean_in(self.earlier).is_some();
-        let periods = [Some(self.total), is_unchanged.then_some(self.earlier)];
+        let is_unchanged = self.mean_in(&self.timeline.earlier).is_some();
+        let periods = [Some(self.total), is_unchanged.then_some(&self.timeline.earlier)];
         let small: OpCounters = periods.into_iter().flatten().map(|period| period.of(Operation::Metadata)).sum();
         let small_ms = mean_ms(small.rtt_ms, &small).filter(|_| small.ops >= FEWEST_SMALL_CALLS)?;
         (small_ms <= QUICK_MS)

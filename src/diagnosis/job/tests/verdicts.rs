@@ -99,6 +99,18 @@ fn a_job_that_the_server_slowed_is_not_blamed_for_its_depth_or_its_read_ahead() 
 }
 
 #[test]
+fn a_job_that_starts_on_a_server_far_slower_than_usual_is_not_blamed() {
+    for (usual, limit) in [(reads(1.0, 0.5), Limit::Application), (calls("LOOKUP", 1.0, 0.5), Limit::Metadata)] {
+        let found = |rtt_ms| {
+            let now = Load { rtt_ms, ..usual };
+            Simulated::new("vers=3").run(5, &[usual]).unwatched().run(10, &[now]).analysed().diagnosis.limit
+        };
+        // The first is a disk's seek.
+        assert_eq!([found(9.0), found(80.0)], [limit, Limit::BeyondClient]);
+    }
+}
+
+#[test]
 fn a_save_that_waits_for_one_commit_waits_for_the_server_and_one_that_commits_each_write_does_not() {
     let (flush, commit) = (Load { call: "WRITE", ..reads(32.0, 10.0) }, calls("COMMIT", 4.0, 4000.0));
     let found = Simulated::new("vers=3").run(1, &[flush]).hang(3).run(1, &[commit]).analysed().diagnosis;
@@ -287,4 +299,6 @@ fn state_recovery_is_a_loop_only_if_it_goes_on() {
     assert_eq!(Simulated::new("vers=4.1").run(10, &[storm]).analysed().diagnosis.limit, Limit::StateRecovery);
     let once = Simulated::new("vers=4.1").run(1, &[storm]).run(9, &[job]).analysed();
     assert_eq!(once.diagnosis.limit, Limit::Application);
+    let cheap = Simulated::new("vers=4.1").run(10, &[calls("SEQUENCE", 0.02, 0.2), job]).analysed().diagnosis;
+    assert_eq!((cheap.limit, cheap.confidence), (Limit::StateRecovery, Confidence::Medium));
 }

@@ -14,6 +14,8 @@ use crate::units::{figure, millis, percent, rate, size, whole};
 
 /// A mean round trip needs this many requests.
 const FEWEST_REQUESTS: u64 = 8;
+/// With fewer, the mount has no usual round trip yet.
+const FEWEST_EARLIER_REQUESTS: u64 = 100;
 /// A load that lasted for fewer round trips was only the start or the end of a deeper one.
 const FEWEST_ROUNDS: f64 = 3.0;
 
@@ -148,6 +150,18 @@ impl<'a> Case<'a> {
     pub fn baseline_rtt_ms(&self) -> Option<f64> {
         let is_no_lighter = |load: &&SeenLoad| load.point.on_wire.max(1.0) * 1.3 >= self.phase.flow.on_wire;
         smallest(self.loads.iter().filter(|load| load.in_baseline).filter(is_no_lighter).filter_map(SeenLoad::rtt_ms))
+    }
+
+    /// The mean round trip of such requests before the watch. Writes differ too much in what they ask of the server's disks.
+    pub fn earlier_rtt_ms(&self) -> Option<f64> {
+        let (earlier, operation) = (&self.context.timeline.earlier, self.phase.operation);
+        let row = match operation {
+            Operation::Read => earlier.of(operation),
+            Operation::Write => return None,
+            Operation::Metadata => *earlier.calls.get(leading_call(self.phase)?)?,
+        };
+        let are_like = self.phase.has_requests_like(operation, earlier.request_bytes(operation));
+        mean_ms(row.rtt_ms, &row).filter(|_| are_like && row.ops >= FEWEST_EARLIER_REQUESTS)
     }
 
     pub fn mount(&self) -> &Mount {

@@ -3,7 +3,7 @@
 use super::case::Case;
 use super::room;
 use crate::detect::link::{self, LinkState};
-use crate::detect::thresholds::{FEW_IN_FLIGHT, RESENT_REQUESTS};
+use crate::detect::thresholds::{FEW_IN_FLIGHT, RECOVERY_SHARE, RESENT_REQUESTS};
 use crate::detect::{commits, read_ahead, recovery, slots, storage, sync_writes, timeouts, writeback};
 use crate::diagnosis::Confidence::{High, Medium};
 use crate::diagnosis::checks::{Answer, blame};
@@ -17,12 +17,13 @@ use crate::units::{figure, millis, percent, size, whole};
 
 /// The loop outlasts any phase, and may leave the job no request at all, so this looks at the whole watch.
 pub fn state_recovery(timeline: &Timeline, total: &Interval) -> Option<Diagnosis> {
-    let recovery::Recovery { call, share, per_second } =
+    let recovery::Recovery { call, share, per_second, time_share } =
         recovery::looping(total).filter(|_| recovery::lasts(&timeline.spans))?;
     let summary = format!("NFSv4 state recovery is looping: it makes {} of the calls on this mount.", percent(share));
     let made = format!("The client sent {} such calls a second, mostly {call}.", whole(per_second));
     let waits = "Other calls wait in the client while it recovers its opens and locks.".into();
-    let diagnosis = Diagnosis::new(Limit::StateRecovery, High, summary).because([made, waits]);
+    let confidence = if time_share >= RECOVERY_SHARE { High } else { Medium };
+    let diagnosis = Diagnosis::new(Limit::StateRecovery, confidence, summary).because([made, waits]);
     Some(Diagnosis { operation: Operation::Metadata, ..diagnosis.doubting([Doubt::WhatLostTheState]) })
 }
 

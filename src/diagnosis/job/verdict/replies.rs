@@ -3,7 +3,8 @@
 use super::case::Case;
 use super::room;
 use crate::detect::thresholds::{
-    CHANGED, CHANGED_SINCE_THE_BASELINE, FEW_IN_FLIGHT, LOADED, SLOW_REPLY_MS, SLOWEST_PATH_BYTES_PER_MS, UNLOADED,
+    CHANGED, CHANGED_SINCE_MOUNTING, CHANGED_SINCE_THE_BASELINE, FEW_IN_FLIGHT, LOADED, SLOW_REPLY_MS,
+    SLOWEST_PATH_BYTES_PER_MS, UNLOADED,
 };
 use crate::diagnosis::Confidence::{self, High, Low, Medium};
 use crate::diagnosis::checks::{Answer, blame};
@@ -75,7 +76,10 @@ pub fn slower_than_before(case: &Case) -> Option<Answer> {
     });
     let here = smallest(faster.filter_map(|load| load.rtt_ms())).filter(|ms| rtt_ms >= CHANGED * ms);
     let earlier = case.baseline_rtt_ms().filter(|ms| rtt_ms >= CHANGED_SINCE_THE_BASELINE * ms);
-    let (best_ms, when) = earlier.map(|ms| (ms, "in the baseline")).or(here.map(|ms| (ms, "at their best")))?;
+    let (times, least_ms) = CHANGED_SINCE_MOUNTING;
+    let usual = case.earlier_rtt_ms().filter(|ms| rtt_ms >= least_ms.max(times * ms) && room::measured(case).is_none());
+    let seen = [(earlier, "in the baseline"), (here, "at their best"), (usual, "before the watch")];
+    let (best_ms, when) = seen.into_iter().find_map(|(ms, when)| Some((ms.filter(|ms| *ms > 0.0)?, when)))?;
     let how = format!("its {noun} take {} times as long as {when}", figure(rtt_ms / best_ms));
     let at_best = format!("The round trip of such {noun} was {} {when}.", millis(best_ms));
     let diagnosis = not_the_client(Low, &how).because([case.whereabouts(), at_best]);
