@@ -48,7 +48,9 @@ pub fn workloads(blocks: &[u64], patterns: &[Pattern]) -> Vec<Workload> {
 pub fn default_budget(workloads: &[Workload], with_trials: bool) -> Duration {
     let is_stream = |workload: &&Workload| workload.pattern == Pattern::Buffered;
     let streams = workloads.iter().filter(is_stream).count() as u32;
-    let trials = if with_trials { TRIALS_BUDGET + 4 * streams * STREAM_BUDGET } else { Duration::ZERO };
+    let tries_read_ahead = workloads.iter().all(|workload| workload.operation.is_read());
+    let read_ahead_trials = if tries_read_ahead { 4 * streams * STREAM_BUDGET } else { Duration::ZERO };
+    let trials = if with_trials { TRIALS_BUDGET + read_ahead_trials } else { Duration::ZERO };
     (workloads.len() as u32 - streams) * SERIES_BUDGET + streams * STREAM_BUDGET + trials
 }
 
