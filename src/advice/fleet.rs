@@ -128,7 +128,7 @@ fn notes(fleet: &Fleet, advice: &Advice) -> Vec<String> {
         }
     });
     let cap = (limit == Some(Limit::ServerCapacity) && !advice.changes.is_empty()).then_some(
-        "A cap shortens the server's queue and shares it evenly; it adds no throughput. Skip it if nodes often read \
+        "A cap shortens the server's queue and shares it evenly; it adds no throughput. Skip it if nodes often work \
         alone, since it holds them to their share then too.",
     );
     let stragglers = (!fleet.stragglers.is_empty() && limit.is_some_and(is_full))

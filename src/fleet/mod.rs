@@ -9,6 +9,7 @@ mod overlap;
 mod peers;
 mod problems;
 pub mod roles;
+mod saves;
 mod server;
 mod settings;
 mod stragglers;
@@ -29,6 +30,7 @@ pub use node::{Node, Share};
 pub use peers::Group;
 pub use problems::{Problem, ProblemKind};
 pub use roles::Role;
+pub use saves::JointSave;
 pub use server::FleetStep;
 pub use settings::NodeSettings;
 pub use stragglers::Straggler;
@@ -49,6 +51,8 @@ pub struct Fleet {
     pub diagnosis: Option<Diagnosis>,
     /// The steps that ran at the same time, added up, in the order run.
     pub steps: Vec<FleetStep>,
+    /// The same for the saves of a write sweep.
+    pub saves: Vec<JointSave>,
     /// Bytes per second against requests on the wire, over the fleet.
     pub fit: Option<SoftKnee>,
     /// The largest first.
@@ -169,6 +173,7 @@ impl Fleet {
     /// Fills in the steps and the server's diagnosis, and gives each node's share, by file.
     fn add_up(&mut self, cohort: &[&Node], on_the_server: &[&Node]) -> HashMap<String, Share> {
         let well_timed = self.well_timed(cohort);
+        self.saves = JointSave::all(&well_timed);
         let Some(launch) = Launch::of(&well_timed) else {
             self.steps = overlap::spells(&well_timed).iter().map(FleetStep::of).collect();
             return HashMap::new();

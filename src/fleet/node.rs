@@ -76,6 +76,8 @@ pub struct Observed {
     pub failure: Option<String>,
     /// By their start.
     pub windows: Vec<Window>,
+    /// Those of a write sweep's saves, whose `requests` are streams.
+    pub saves: Vec<Window>,
     /// The load that a watched job was judged by.
     pub job: Option<JobLoad>,
     pub start_at: Option<f64>,
@@ -138,6 +140,11 @@ impl Node {
         Some((windows.first()?.start, windows.last()?.end))
     }
 
+    /// Whether its verdict is about saves, in which the kernel chooses the depth.
+    pub fn only_saved(&self) -> bool {
+        self.observed.workload.is_some_and(Workload::is_save)
+    }
+
     /// Whether it swept or watched anything.
     pub fn has_load(&self) -> bool {
         self.observed.workload.is_some() || self.observed.is_watch
@@ -162,9 +169,13 @@ impl Observed {
             let (server, path) = mount.stats.export.split_once(":/").unwrap_or((&mount.stats.export, ""));
             (mount.stats.options.value("addr").unwrap_or(server).to_owned(), path.trim_end_matches('/').to_owned())
         });
-        let visits = lead.iter().flat_map(|series| series.visits.iter().filter_map(|step| Window::of(step, series)));
-        let mut windows: Vec<Window> = visits.collect();
-        windows.sort_by(|a, b| a.start.total_cmp(&b.start));
+        let windows_of = |series: Option<&SeriesAnalysis>| {
+            let visits =
+                series.iter().flat_map(|series| series.visits.iter().filter_map(|step| Window::of(step, series)));
+            let mut windows: Vec<Window> = visits.collect();
+            windows.sort_by(|a, b| a.start.total_cmp(&b.start));
+            windows
+        };
         let setup = Setup::of(&analysis.host, analysis.mount.as_ref());
         Self {
             workload: lead.map(SeriesAnalysis::workload),
@@ -182,7 +193,8 @@ impl Observed {
             is_redacted: run.redacted,
             is_watch: run.watch.is_some(),
             failure: run.failure.clone(),
-            windows,
+            windows: windows_of(lead),
+            saves: windows_of(analysis.series.iter().find(|series| series.workload().is_save())),
             job: analysis.job.as_ref().and_then(|job| job.load),
             start_at: run.start_at.map(seconds),
             began: seconds(run.started_at),

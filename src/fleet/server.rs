@@ -50,13 +50,15 @@ impl FleetStep {
             requests_per_second: moment.sum(|part| part.requests_per_second),
             ..Window::default()
         };
+        let queued = moment.sum(|part| part.queued);
+        let are_streams = moment.parts.iter().any(|(node, _)| node.only_saved());
         let since_epoch = SignedDuration::from_millis((moment.step.start * 1000.0) as i64);
         Self {
             started_at: Timestamp::from_duration(since_epoch).unwrap_or_default(),
             nodes: moment.parts.len(),
-            requests: moment.sum(|part| part.requests),
+            requests: if are_streams { total.on_wire + queued } else { moment.sum(|part| part.requests) },
             on_wire: total.on_wire,
-            queued: moment.sum(|part| part.queued),
+            queued,
             bytes_per_second: moment.sum(|part| part.bytes_per_second),
             requests_per_second: total.requests_per_second,
             rtt_ms: total.rtt_ms(),
@@ -81,6 +83,14 @@ struct Evidence<'a> {
 
 /// `alone` are the like runs that were made at other times.
 pub fn diagnose(launch: &Launch, steps: &[FleetStep], alone: &[&Node]) -> (Diagnosis, Option<SoftKnee>) {
+    let (diagnosis, fit) =
+        if launch.reference.only_saved() { (only_saves(), None) } else { of_curve(launch, steps, alone) };
+    let operation = launch.reference.observed.workload.map(|workload| workload.operation).unwrap_or_default();
+    let best = || steps.iter().map(|step| step.bytes_per_second).reduce(f64::max);
+    (Diagnosis { operation, peak_bytes_per_second: diagnosis.peak_bytes_per_second.or_else(best), ..diagnosis }, fit)
+}
+
+fn of_curve(launch: &Launch, steps: &[FleetStep], alone: &[&Node]) -> (Diagnosis, Option<SoftKnee>) {
     let mut steps = steps.to_vec();
     steps.sort_by(|a, b| a.concurrency().total_cmp(&b.concurrency()));
     let points = points(&steps);
@@ -111,10 +121,20 @@ fn points(steps: &[FleetStep]) -> Vec<Point> {
 
 fn too_few_steps(steps: &[FleetStep]) -> Diagnosis {
     let summary = format!("No verdict on the server: the nodes had {} in common.", count(steps.len(), "step"));
-    let diagnosis = Diagnosis::new(Limit::Inconclusive, Confidence::Low, summary)
+    Diagnosis::new(Limit::Inconclusive, Confidence::Low, summary)
         .caused_by(Cause::TooFewSteps)
-        .next("Sweep again on all nodes, with one --start-at and five --depths or more.");
-    Diagnosis { peak_bytes_per_second: steps.iter().map(|step| step.bytes_per_second).reduce(f64::max), ..diagnosis }
+        .next("Sweep again on all nodes, with one --start-at and five --depths or more.")
+}
+
+/// Even one stream can fill the server, so saves have no light step to compare the others with.
+fn only_saves() -> Diagnosis {
+    Diagnosis::new(
+        Limit::Inconclusive,
+        Confidence::Low,
+        "No verdict on the server: saves alone do not show its limit.".to_owned(),
+    )
+    .caused_by(Cause::RoomUnknown)
+    .next("Sweep again on all nodes without --pattern or --block, which adds direct writes.")
 }
 
 impl Evidence<'_> {

@@ -41,7 +41,8 @@ impl Fleet {
     /// The server's verdict, or else the commonest of the nodes' own. `None` without load.
     pub fn about_the_server(&self) -> Option<String> {
         if let Some(diagnosis) = &self.diagnosis {
-            return Some(diagnosis.summary.clone());
+            let saves = self.saves.last().map(|save| format!(" {}", save.in_words())).unwrap_or_default();
+            return Some(format!("{}{saves}", diagnosis.summary));
         }
         let loaded: Vec<&Node> = self.nodes.iter().filter(|node| node.has_load()).collect();
         let verdicts = partition(loaded.iter().copied(), |node| node.diagnosis.limit);

@@ -29,7 +29,7 @@ fn renamed(mut run: Value, host: &str) -> Value {
     run
 }
 
-fn folder_of(runs: impl IntoIterator<Item = Value>) -> TempDir {
+pub fn folder_of(runs: impl IntoIterator<Item = Value>) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (index, run) in runs.into_iter().enumerate() {
         fs::write(folder.path().join(format!("{index}.json")), run.to_string()).unwrap();
@@ -37,7 +37,7 @@ fn folder_of(runs: impl IntoIterator<Item = Value>) -> TempDir {
     folder
 }
 
-fn fleet(folder: &Path, flags: &[&str]) -> Value {
+pub fn fleet(folder: &Path, flags: &[&str]) -> Value {
     json_of(nfstune().arg("fleet").arg(folder).arg("--json").args(flags))
 }
 
