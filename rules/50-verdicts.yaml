@@ -144,6 +144,18 @@ rules:
     unless: trial_nconnect or cause
     message: This node's CPU is the limit, so no more slots or connections are advised. Larger blocks cost less CPU for each byte.
 
+  # A full screen shows only the first note, and a slow save matters more than the plateau of direct writes.
+  - id: raise-writeback-limit
+    when: limit == 'writeback' or save_limit == 'writeback'
+    message: >-
+      For faster saves, let more data wait in the page cache: raise vm.dirty_bytes or vm.dirty_ratio, or the memory limit of
+      the job's cgroup. If those are high already, raise fs.nfs.nfs_congestion_kb. Direct writes have no such limit.
+    source: Linux, mm/page-writeback.c and fs/nfs/write.c
+
+  - id: save-in-parallel
+    when: save_limit == 'client_cpu' and limit != 'client_cpu'
+    message: One thread cannot copy data as fast as this mount takes it. Save in several files at once, or use direct writes.
+
   - id: plateau-untried
     when: limit == 'beyond_client' and trials == 0
     unless: cause
@@ -230,17 +242,6 @@ rules:
     severity: warning
     when: save_limit == 'writeback' and limit != 'writeback'
     message: "{{ save_summary }}"
-
-  - id: raise-writeback-limit
-    when: limit == 'writeback' or save_limit == 'writeback'
-    message: >-
-      For faster saves, let more data wait in the page cache: raise vm.dirty_bytes or vm.dirty_ratio, or the memory limit of
-      the job's cgroup. If those are high already, raise fs.nfs.nfs_congestion_kb. Direct writes have no such limit.
-    source: Linux, mm/page-writeback.c and fs/nfs/write.c
-
-  - id: save-in-parallel
-    when: save_limit == 'client_cpu' and limit != 'client_cpu'
-    message: One thread cannot copy data as fast as this mount takes it. Save in several files at once, or use direct writes.
 
   - id: data-may-be-cached
     severity: info

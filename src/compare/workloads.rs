@@ -32,6 +32,9 @@ pub struct WorkloadChange {
     pub throughput: Shift,
     /// The deepest step that both sweeps ran, at which their times are compared.
     pub latency_depth: Option<u32>,
+    /// What that depth counts, where it is streams or threads.
+    #[serde(skip)]
+    pub depth_unit: Option<&'static str>,
     pub latency_ratio: Option<f64>,
     pub latency: Shift,
 }
@@ -46,6 +49,8 @@ pub struct Figures {
     pub latency_ms: Option<f64>,
     pub rtt_ms: Option<f64>,
     pub queue_ms: Option<f64>,
+    /// For a write sweep that needed COMMITs.
+    pub commit_ms: Option<f64>,
 }
 
 impl WorkloadChange {
@@ -62,6 +67,7 @@ impl WorkloadChange {
             noise,
             throughput: Shift::of(throughput_ratio, noise),
             latency_depth: None,
+            depth_unit: None,
             latency_ratio,
             // At one depth, latency is the inverse of throughput, and so is as noisy.
             latency: Shift::of(latency_ratio, noise),
@@ -94,6 +100,7 @@ fn of_series(both: [&SeriesAnalysis; 2], decides: bool) -> WorkloadChange {
             latency_ms: time(|step| step.latency_ms),
             rtt_ms: time(|step| step.rtt_ms),
             queue_ms: time(|step| step.queue_ms),
+            commit_ms: time(|step| step.commit_ms),
         }
     });
     let [first, second] = both.map(|series| {
@@ -112,7 +119,9 @@ fn of_series(both: [&SeriesAnalysis; 2], decides: bool) -> WorkloadChange {
     });
     let conclusive = both.iter().all(|series| series.diagnosis.is_sound());
     let noise = conclusive.then(|| noise::between(first, second));
-    WorkloadChange { latency_depth, ..WorkloadChange::new(both[0].workload().to_string(), decides, figures, noise) }
+    let depth_unit = (!both[0].pattern.is_direct()).then(|| both[0].pattern.load_unit());
+    let change = WorkloadChange::new(both[0].workload().to_string(), decides, figures, noise);
+    WorkloadChange { latency_depth, depth_unit, ..change }
 }
 
 fn of_jobs(both: [&JobAnalysis; 2], operation: Operation) -> Option<WorkloadChange> {
@@ -125,6 +134,7 @@ fn of_jobs(both: [&JobAnalysis; 2], operation: Operation) -> Option<WorkloadChan
             latency_ms: traffic.latency_ms,
             rtt_ms: traffic.rtt_ms,
             queue_ms: traffic.queue_ms,
+            commit_ms: None,
         }
     });
     let [first, second] = both.map(|job| Scatter::of_mean(stretches(job, operation)));

@@ -1,6 +1,7 @@
 //! The load with which another tool can repeat a result.
 
 use super::analysis::Analysis;
+use super::limit::Limit;
 use super::series::SeriesAnalysis;
 use crate::observe::Access;
 use crate::run::{Operation, Pattern, Workload};
@@ -33,6 +34,13 @@ impl Analysis {
             Some(series) => Some(Replay::of_series(series)),
             None => Replay::of_job(self),
         }
+    }
+
+    /// The steps of a write sweep's saves, where they met another limit than its direct writes.
+    pub fn replay_of_saves(&self) -> Option<Replay> {
+        let saves = self.series.iter().find(|series| series.workload().is_save())?;
+        let [own, lead] = [&saves.diagnosis, &self.diagnosis].map(|found| (found.limit, found.cause));
+        (own != lead && own.0 != Limit::Inconclusive).then(|| Replay::of_series(saves))
     }
 }
 

@@ -11,6 +11,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use crate::fleet::{fleet, folder_of};
 use crate::prepare::disk_folder;
 use crate::support::{children, fixture, json_of, nfstune, stderr, stdout, wait_until};
 
@@ -203,6 +204,7 @@ fn a_watched_save_is_sent_to_a_write_sweep_which_then_shows_the_writeback_limit(
     let runs = ["writeback-limit", "save"].map(|name| fixture(&format!("writes/{name}.json")));
     let compared = stdout(&nfstune().arg("compare").args(runs).output().unwrap());
     assert!(compared.contains("B is faster") && compared.contains("writeback_limit: 4194304"), "{compared}");
+    assert!(compared.contains("latency with 1 stream") && compared.contains("COMMIT"), "{compared}");
 }
 
 /// There are 12 slots. Each write is four WRITEs of 100 ms, and then a COMMIT of 100 ms.
@@ -223,4 +225,32 @@ fn a_server_that_is_slow_to_store_is_named_for_either_kind_of_write() {
         assert_eq!(result["diagnosis"]["cause"], "stable_storage", "{name}");
         assert!(result["findings"].to_string().contains("slow-stable-storage"), "{name}");
     }
+}
+
+/// Three nodes swept a server that takes 10.5 MB/s. Only c3 has 2 slots.
+#[test]
+fn a_fleet_adds_up_its_saves_and_judges_the_server_by_direct_writes_alone() {
+    let runs = ["c1", "c2", "c3"].map(|host| saved(&format!("fleet/{host}")));
+    let both = fleet(folder_of(runs.clone()).path(), &[]);
+    assert_eq!([&both["diagnosis"]["limit"], &both["diagnosis"]["operation"]], ["server_capacity", "write"]);
+    let without_direct_writes = runs.map(|mut run| {
+        run["series"].as_array_mut().unwrap().remove(0);
+        run
+    });
+    let saves_alone = fleet(folder_of(without_direct_writes).path(), &[]);
+    assert_eq!(saves_alone["diagnosis"]["limit"], "inconclusive");
+    for found in [both, saves_alone] {
+        let last = found["saves"].as_array().unwrap().last().unwrap();
+        assert!((last["bytes_per_second"].as_f64().unwrap() / 10.5e6 - 1.0).abs() < 0.07, "{last}");
+        assert!(found["summary"].as_str().unwrap().contains("The slowest, c3, got"), "{}", found["summary"]);
+    }
+}
+
+/// Each stable WRITE takes 550 ms, and an unstable one 220 ms, which a save's own queue at the server hides.
+#[test]
+fn a_far_faster_save_shows_stable_storage_and_gets_a_fio_job_of_its_own() {
+    let run = saved("default-slow-stable-writes");
+    assert_eq!(json_of(&mut report(&run, &["--json"]))["diagnosis"]["cause"], "stable_storage");
+    let ticket = stdout(&report(&run, &["--format", "markdown"]).output().unwrap());
+    assert!(["fio reproduce.fio", "fio save.fio", "end_fsync=1"].iter().all(|part| ticket.contains(part)), "{ticket}");
 }

@@ -105,7 +105,11 @@ fn workload(change: &WorkloadChange) -> Vec<Option<Vec<String>>> {
         figures.bytes_per_second.map(units::rate).or(calls)
     };
     let time = |of: fn(Figures) -> Option<f64>| both.map(|figures| of(figures).map(units::millis));
-    let latency = change.latency_depth.map_or("  latency".into(), |depth| format!("  latency at depth {depth}"));
+    let latency = match (change.latency_depth, change.depth_unit) {
+        (Some(depth), Some(unit)) => format!("  latency with {}", count(depth as usize, unit)),
+        (Some(depth), None) => format!("  latency at depth {depth}"),
+        (None, _) => "  latency".into(),
+    };
     let mut rows = vec![
         row(&change.workload, both.map(rate), shift(change.throughput_ratio, change.throughput)),
         row(&latency, time(|figures| figures.latency_ms), shift(change.latency_ratio, change.latency)),
@@ -113,6 +117,9 @@ fn workload(change: &WorkloadChange) -> Vec<Option<Vec<String>>> {
     if change.decides {
         rows.push(row("  round trip", time(|figures| figures.rtt_ms), String::new()));
         rows.push(row("  client queue", time(|figures| figures.queue_ms), String::new()));
+    }
+    if both.iter().any(|figures| figures.commit_ms.is_some()) {
+        rows.push(row("  COMMIT", time(|figures| figures.commit_ms), String::new()));
     }
     rows
 }

@@ -4,6 +4,7 @@
 # This kernel can lose a lock when its write delegation is recalled. A file that a trial has open gets no such delegation,
 # so a lock that is taken then is safe. Small files are opened again and again, so they get no trial.
 
+# shellcheck disable=SC2317
 trial_reads() { stat -c %N /proc/[0-9]*/fd/* 2>/dev/null | grep -q /run/nfstune/mnt/scratch/late; }
 
 trap 'tail -n 5 log' EXIT
@@ -17,6 +18,7 @@ sweep=$!
 wait_until 60 trial_reads
 exec {late}<>"$MNT/scratch/late"
 flock "$late"
+# shellcheck disable=SC2317
 trial_reads() { stat -c %N /proc/[0-9]*/fd/* 2>/dev/null | grep -q /run/nfstune/mnt/scratch/late; }
 wait "$sweep"
 

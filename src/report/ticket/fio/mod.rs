@@ -4,9 +4,9 @@ mod files;
 
 use self::files::{in_a_list, is_plain};
 use crate::advice::Assessment;
-use crate::diagnosis::ReplayStep;
+use crate::diagnosis::{Replay, ReplayStep};
 use crate::report::document::Document;
-use crate::run::{DataFile, Operation, Pattern, Workload};
+use crate::run::{DataFile, Operation, Pattern, Run, Workload};
 use crate::text::count;
 use crate::units::{self, MIB};
 
@@ -33,8 +33,21 @@ struct Place<'a> {
     scratch_bytes: Option<u64>,
 }
 
-pub fn write(document: &mut Document, Assessment { run, analysis, .. }: &Assessment) {
-    let Some(load) = analysis.replay() else { return };
+pub fn write(document: &mut Document, assessment: &Assessment) {
+    let analysis = &assessment.analysis;
+    let claim = match analysis.job {
+        Some(_) => "This job imitates the watched job's steady load.",
+        None => "This job repeats the main steps. A comment above each gives the rate that was measured.",
+    };
+    if let Some(load) = analysis.replay() {
+        write_job(document, &assessment.run, &load, claim, "reproduce.fio");
+    }
+    if let Some(saves) = analysis.replay_of_saves() {
+        write_job(document, &assessment.run, &saves, "This job repeats the saves.", "save.fio");
+    }
+}
+
+fn write_job(document: &mut Document, run: &Run, load: &Replay, claim: &str, file: &str) {
     let has_names = !run.redacted && !run.target.private_mount;
     let scratch = run.target.scratch.as_ref();
     let place = Place {
@@ -48,10 +61,6 @@ pub fn write(document: &mut Document, Assessment { run, analysis, .. }: &Assessm
     let Some(deepest) = steps.last().map(|step| step.depth) else { return };
     steps.retain(|step| step.is_landmark || step.depth == deepest);
     let is_write = load.workload.operation == Operation::Write;
-    let claim = match analysis.job {
-        Some(_) => "This job imitates the watched job's steady load.",
-        None => "This job repeats the main steps. A comment above each gives the rate that was measured.",
-    };
     let effect = if is_write { "It writes files named nfstune-fio.*, and removes them." } else { "It only reads." };
     let (to_name, variable) = match load.workload.pattern {
         _ if is_write && place.folder.is_none() => (", name a folder on the mount", "DIR=/path/to/folder "),
@@ -59,8 +68,8 @@ pub fn write(document: &mut Document, Assessment { run, analysis, .. }: &Assessm
         Pattern::SmallFiles => (", name the folder of small files", "DIR=/path/to/folder "),
         _ => (", name a large file on the mount", "FILE=/path/to/file "),
     };
-    document.paragraph(format!("{claim} {effect} Save it as reproduce.fio{to_name}, and run:"));
-    document.code("sh", format!("{variable}fio{} reproduce.fio", if is_write { "" } else { " --readonly" }));
+    document.paragraph(format!("{claim} {effect} Save it as {file}{to_name}, and run:"));
+    document.code("sh", format!("{variable}fio{} {file}", if is_write { "" } else { " --readonly" }));
     let sections: String = steps.iter().map(|step| section(load.workload, step, &place)).collect();
     document.code("ini", format!("[global]\n{}\ngroup_reporting\n{sections}", global(load.workload, &place)));
     if is_cut {
