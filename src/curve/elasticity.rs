@@ -3,12 +3,16 @@
 use super::ladder::{FULL_SHARE, Ladder};
 use super::rung::{Ratio, Rung};
 use crate::detect::slots::{CeilingSource, Gate};
-use crate::detect::thresholds::{LOADED, OVERLOADED, UNLOADED};
+use crate::detect::thresholds::{LOADED, OVERLOADED, UNCHANGED, UNLOADED};
 
 /// Elasticity is taken from this share of the ceiling up to the ceiling.
 const BELOW_SHARE: f64 = 0.8;
 /// A sharp knee between there and the ceiling shows only from this share.
 const CLOSE_SHARE: f64 = 0.917;
+/// Medians are compared at this share of the ceiling or more, where nothing queues in the client yet.
+const BRIM_SHARE: f64 = 0.93;
+/// From this variance of a request's time, over its mean squared, slow requests blur the mean.
+const HEAVY_TAIL: f64 = 0.5;
 /// A depth between these shares of the ceiling stands in for the one at [`BELOW_SHARE`].
 const NEAR_SHARES: std::ops::Range<f64> = 0.68..0.89;
 /// Above this the slot table is the limit.
@@ -54,6 +58,10 @@ pub struct Elasticity<'a> {
     /// The round trip at the ceiling, over the unloaded one.
     pub rtt_growth: Option<Ratio>,
     is_smooth: bool,
+    /// The depth that all but fills the slot table, and its median latency over the unloaded one.
+    brim: Option<&'a Rung>,
+    median_growth: Option<Ratio>,
+    has_heavy_tail: bool,
     /// The load that would put [`BELOW_SHARE`] of the ceiling on the wire, where no depth near it was visited.
     untried: Option<f64>,
     pub value: f64,
@@ -78,7 +86,13 @@ impl<'a> Elasticity<'a> {
         let is_smooth = below.and_then(|below| ladder.rtt_growth(below));
         let target = below.map(|below| (BELOW_SHARE * load_at_ceiling(full, below)).round());
         let is_untried = |load: &f64| ladder.rungs.iter().all(|rung| (rung.load - load).abs() > (0.05 * load).max(0.7));
+        let least_load = below.map_or(f64::INFINITY, |below| BRIM_SHARE * load_at_ceiling(full, below));
+        let brims = ladder.rungs.iter().filter(|rung| rung.load >= least_load && rung.gate.is_none());
+        let brim = brims.max_by_key(|rung| rung.visits.len());
         let mut test = Self {
+            brim,
+            median_growth: brim.zip(ladder.reference()).and_then(|(brim, light)| brim.median_latency_over(light)),
+            has_heavy_tail: ladder.request_variance >= HEAVY_TAIL,
             untried: target.map(|load| load.min(f64::from(gate.ceiling.value) - 1.0)).filter(is_untried),
             gate,
             deepest,
@@ -162,7 +176,13 @@ impl<'a> Elasticity<'a> {
 
     /// The server gets a part of the blame only if its replies have slowed.
     fn in_doubt(&self, highest: f64) -> Blame {
-        if highest < KEEPS_PACE || self.has_grown(1.1, LIKELY) { Blame::Both } else { Blame::Unclear }
+        // A full server makes every request wait, which the median shows through any tail.
+        let none_waited = self.median_growth.is_some_and(|growth| growth.moved(LIKELY) < UNCHANGED);
+        match self.has_grown(1.1, LIKELY) {
+            false if none_waited => Blame::SlotTable,
+            false if highest >= KEEPS_PACE => Blame::Unclear,
+            _ => Blame::Both,
+        }
     }
 
     /// Whether more rounds could not change the blame.
@@ -178,10 +198,11 @@ impl<'a> Elasticity<'a> {
     pub fn depths(&self, depth_for: impl Fn(f64) -> u32) -> Vec<u32> {
         let Some(below) = self.below.filter(|_| !self.has_grown(HOPELESS_GROWTH, 0.0)) else { return Vec::new() };
         let under = self.untried.map_or(below.requests, &depth_for);
-        let close_load = (CLOSE_SHARE * load_at_ceiling(self.full, below) + 0.1).floor();
-        let close = self.close.map_or_else(|| depth_for(close_load), |close| close.requests);
+        let at_share = |share: f64| depth_for((share * load_at_ceiling(self.full, below) + 0.1).floor());
+        let close = self.close.map_or_else(|| at_share(CLOSE_SHARE), |close| close.requests);
         let close = (self.may_hide_a_knee() && close > under).then_some(close);
-        [self.full.requests, under].into_iter().chain(close).collect()
+        let brim = self.has_heavy_tail.then(|| self.brim.map_or_else(|| at_share(1.0), |brim| brim.requests));
+        [self.full.requests, under].into_iter().chain(close).chain(brim).collect()
     }
 
     /// Whether the queue may be the client's own slowness: the kernel shows no such slot table, and replies slowed too.

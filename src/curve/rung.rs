@@ -6,6 +6,7 @@ use crate::statistics::{mean, ratio};
 
 /// The scatter between rounds counts as this many pairs, so that a few pairs which agree by luck settle nothing.
 const PRIOR_PAIRS: f64 = 2.0;
+const FEWEST_MEDIANS: f64 = 4.0;
 
 #[derive(Clone, Debug)]
 pub struct Rung {
@@ -133,11 +134,7 @@ impl Rung {
 
     /// `value` rests on the ratio of this figure between the two depths.
     pub(super) fn paired(&self, other: &Self, value: f64, figure: fn(&Visit) -> f64) -> Ratio {
-        let log_ratio = |own: &Visit| {
-            let place = other.visits.binary_search_by_key(&own.round, |visit| visit.round).ok()?;
-            Some((figure(own) / figure(&other.visits[place])).ln())
-        };
-        let logs: Vec<f64> = self.visits.iter().filter_map(log_ratio).collect();
+        let logs = self.log_ratios(other, |visit| Some(figure(visit)));
         if logs.is_empty() {
             return Ratio { value, error: self.error().hypot(other.error()), pairs: 0 };
         }
@@ -145,6 +142,23 @@ impl Rung {
         let variance = (PRIOR_PAIRS * (self.variance + other.variance) + squares(&logs)) / (PRIOR_PAIRS + pairs - 1.0);
         let error = (variance.max(self.sampling_variance + other.sampling_variance) / pairs).sqrt();
         Ratio { value, error, pairs: logs.len() }
+    }
+
+    /// This depth's median latency over the other's. `None` with too few rounds to judge its scatter.
+    pub(super) fn median_latency_over(&self, other: &Self) -> Option<Ratio> {
+        let logs = self.log_ratios(other, |visit| visit.stats.latency_p50_ms);
+        let pairs = Some(logs.len() as f64).filter(|pairs| *pairs >= FEWEST_MEDIANS)?;
+        let error = (squares(&logs) / (pairs - 1.0) / pairs).sqrt();
+        Some(Ratio { value: mean(logs.iter().copied())?.exp(), error, pairs: logs.len() })
+    }
+
+    /// One for each round that holds both depths.
+    fn log_ratios(&self, other: &Self, figure: impl Fn(&Visit) -> Option<f64>) -> Vec<f64> {
+        let log_ratio = |own: &Visit| {
+            let place = other.visits.binary_search_by_key(&own.round, |visit| visit.round).ok()?;
+            Some((figure(own)? / figure(&other.visits[place])?).ln())
+        };
+        self.visits.iter().filter_map(log_ratio).collect()
     }
 }
 
