@@ -100,7 +100,7 @@ fn explained(best: &Mark, marks: &[&Mark]) -> Explanation {
             "Mount {whom} from {usual}, and measure again. If it then keeps up, have the network to {own} checked, and \
              the part of the server behind it."
         ),
-        _ => format!("Try {usual} on {whom}, and measure again."),
+        _ => format!("Give {whom} what the others have ({usual}), and measure again."),
     };
     Explanation {
         shared: shared.iter().copied().map(Difference::of_setup).collect(),
