@@ -39,7 +39,8 @@ rules:
     message: >-
       {{ 'The baseline is of another server, so it is no evidence here.' if baseline_mismatch == 'server'
          else 'The baseline measured another operation, so it is no evidence here.' if baseline_mismatch == 'operation'
-         else "The baseline has no load like this job's in request size and depth." }} Nothing was compared.
+         else "The baseline has no load like this job's in request size and depth." }} The job was not checked
+      for a slowdown.
 
   - id: mostly-from-cache
     severity: info

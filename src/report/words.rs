@@ -1,6 +1,6 @@
 //! What the terminal and the page both say of a run.
 
-use crate::advice::Finding;
+use crate::advice::{Advice, Finding};
 use crate::diagnosis::{TrialStatus, TrialsAnalysis};
 use crate::run::{Outcome, Pause};
 
@@ -30,6 +30,12 @@ pub fn missing_trials(trials: &TrialsAnalysis) -> Option<String> {
     };
     let reason = trials.reason.as_ref().map(|reason| format!(": {}", reason.trim_end_matches('.')));
     Some(format!("{what}{}.", reason.unwrap_or_default()))
+}
+
+/// A recipe is for the mount as it was measured, which matters beside a change that would give more.
+pub fn recipe(advice: &Advice) -> Option<String> {
+    let before = if advice.changes.is_empty() { "" } else { " That is before the change." };
+    advice.recipe.map(|recipe| format!("{recipe}{before}"))
 }
 
 /// The longest ones, in time order, for a search of the server's logs.

@@ -295,6 +295,23 @@ fn a_write_sweep_tells_of_its_save_before_the_table() {
 }
 
 #[test]
+fn a_mount_that_one_block_fills_shows_its_rise_with_smaller_blocks() {
+    let text = report(&run("slow-node"), &[]);
+    let rows = |block: &str| text.lines().filter(|line| line.trim_start().starts_with(block)).count();
+    assert_eq!((rows("block  depth"), rows("128 KiB  ") >= 3, rows("1 MiB  ")), (1, true, 1), "{text}");
+}
+
+#[test]
+fn a_trial_that_was_not_saved_is_repeated_as_a_trial() {
+    let output = nfstune().args(["report", "-"]).pipe_stdin(fixture("v1/trial.json")).unwrap().output().unwrap();
+    assert!(
+        stdout(&output).contains("sudo nfstune sweep /mnt/data --block 4k --trial -o run.json"),
+        "{}",
+        stdout(&output)
+    );
+}
+
+#[test]
 fn the_terminal_gives_the_answer_then_the_fix_then_the_evidence() {
     let text = report(&fixture("v1/sweep.json"), &[]);
     let places = ["\nChange ", "\nNext ", "\ndepth ", "\nEvidence "].map(|label| text.find(label).unwrap());

@@ -80,7 +80,8 @@ fn commands(Assessment { run, analysis, advice, .. }: &Assessment, saved_as: Opt
         Some(file) if !advice.changes.is_empty() => commands.push(format!("nfstune patch {file}")),
         Some(file) if is_conclusive || is_watch => commands.push(format!("{REPORT} {file} -o report.html")),
         None if is_conclusive && !is_watch && commands.is_empty() => {
-            commands.push(format!("nfstune sweep {path} -o run.json"));
+            let (sudo, trial) = if run.trials.is_some() { ("sudo ", " --trial") } else { ("", "") };
+            commands.push(format!("{sudo}nfstune sweep {path}{trial} -o run.json"));
         }
         _ => {}
     }

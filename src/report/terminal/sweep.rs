@@ -19,6 +19,8 @@ pub const RECORDING_NOTICE: &str =
 const COUNTERS_KEY: &str = "A request is queued until it is sent, and then on the wire.";
 /// The figures take this many columns, and the bars the rest.
 const FIGURE_COLUMNS: usize = 60;
+const BLOCK_COLUMNS: usize = 9;
+const FEWEST_FOR_A_CURVE: usize = 3;
 const WIDEST_BAR: usize = 40;
 
 /// `saved_as` is the run's file, for the commands to type next.
@@ -87,13 +89,18 @@ fn add_evidence(page: &mut Page, assessment: &Assessment, detail: usize) {
 }
 
 fn add_steps(page: &mut Page, series: &SeriesAnalysis, most_rows: usize) {
+    // Where the first whole block fills the mount, only the steps with smaller blocks show the rise.
+    let needs_parts = series.steps.len() < FEWEST_FOR_A_CURVE && page.columns() >= FIGURE_COLUMNS + BLOCK_COLUMNS;
+    let all = if needs_parts { series.every_step() } else { series.steps.clone() };
+    let has_parts = all.len() > series.steps.len();
+    let columns = page.columns() - if has_parts { BLOCK_COLUMNS } else { 0 };
     // The shallow steps all tell the same, so they give way first.
-    let skipped = series.steps.len().saturating_sub(most_rows);
-    let steps = series.steps.iter().take(1).chain(series.steps.iter().skip(1 + skipped));
+    let skipped = all.len().saturating_sub(most_rows);
+    let steps = all.iter().take(1).chain(all.iter().skip(1 + skipped));
     let in_flight = |step: &StepStats| Some(step.flow()?.in_flight());
-    let most_in_flight = series.steps.iter().filter_map(in_flight).fold(1.0, f64::max);
-    let fastest = series.steps.iter().map(|step| step.bytes_per_second).fold(1.0, f64::max);
-    let width = page.columns().saturating_sub(FIGURE_COLUMNS).min(WIDEST_BAR) as f64;
+    let most_in_flight = all.iter().filter_map(in_flight).fold(1.0, f64::max);
+    let fastest = all.iter().map(|step| step.bytes_per_second).fold(1.0, f64::max);
+    let width = columns.saturating_sub(FIGURE_COLUMNS).min(WIDEST_BAR) as f64;
     let bar = |mark: &str, share: f64| mark.repeat((share.clamp(0.0, 1.0) * width).round() as usize);
 
     let has_counters = series.steps.iter().any(|step| step.on_wire.is_some());
@@ -117,16 +124,19 @@ fn add_steps(page: &mut Page, series: &SeriesAnalysis, most_rows: usize) {
             None if has_counters => row.extend(["?".into(), "?".into(), String::new()]),
             None => row.push(bar("#", step.bytes_per_second / fastest)),
         }
+        row.push(size(step.block_bytes));
         row
     });
     // A narrow terminal loses the bars, then the columns that the others imply.
-    let kept = |column: usize| match page.columns() {
+    let kept = |column: usize| match columns {
         ..46 => column == 0 || column == 2 || column == 4,
         46..57 => column != 1 && column != 6,
         57..78 => column != 6,
         _ => true,
     };
-    let kept: Vec<usize> = (0..headings.len()).filter(|column| kept(*column)).collect();
+    let block = has_parts.then_some(headings.len());
+    let kept: Vec<usize> = block.into_iter().chain((0..headings.len()).filter(|column| kept(*column))).collect();
+    headings.push(">block");
     let rows: Vec<Vec<String>> = rows.map(|row| kept.iter().map(|column| row[*column].clone()).collect()).collect();
     page.table(&kept.iter().map(|column| headings[*column]).collect::<Vec<_>>(), rows);
 }

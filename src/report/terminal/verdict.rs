@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Page, Style};
 use crate::advice::{Advice, Assessment, Finding, Severity};
 use crate::diagnosis::{Diagnosis, Limit};
-use crate::report::words::{early_ending, is_about_time};
+use crate::report::words::{early_ending, is_about_time, recipe};
 use crate::text::{count, name_of, sentence, some_of};
 use crate::units::rate;
 
@@ -101,12 +101,20 @@ pub fn add_fix(page: &mut Page, advice: &Advice, detail: usize) {
     let mut timings: Vec<&str> = advice.changes.iter().map(|change| change.takes_effect.as_str()).collect();
     timings.sort_unstable();
     timings.dedup();
-    lines.extend(timings.iter().map(|timing| format!("It takes effect {timing}.")));
+    for timing in &timings {
+        let changes = advice.changes.iter().filter(|change| change.takes_effect == *timing);
+        let settings: Vec<&str> = changes.map(|change| change.setting.name()).collect();
+        let which = match timings.len() {
+            1 => "It".into(),
+            _ => format!("The change of {}", some_of(&settings, settings.len())),
+        };
+        lines.push(format!("{which} takes effect {timing}."));
+    }
     page.labelled("Change", lines);
     if let Some(options) = &advice.mount_options {
         page.command("Options", options);
     }
-    page.labelled("Recipe", advice.recipe.map(|recipe| recipe.to_string()));
+    page.labelled("Recipe", recipe(advice));
     let label = if advice.changes.is_empty() { "Advice" } else { "Note" };
     page.labelled(label, advice.notes.iter().take(detail.max(advice.changes.is_empty().into())));
 }

@@ -2,13 +2,14 @@
 
 use crate::advice::{Assessment, Change};
 use crate::report::document::Document;
+use crate::report::words::recipe;
 use crate::units;
 
 pub fn write(document: &mut Document, Assessment { analysis, advice, .. }: &Assessment) {
     document.list(advice.changes.iter().map(Change::in_full));
     document.facts([
         ("Mount options", advice.mount_options.clone()),
-        ("Recipe for a job", advice.recipe.map(|recipe| recipe.to_string())),
+        ("Recipe for a job", recipe(advice)),
         ("Measured with these changes", advice.expected_bytes_per_second.map(units::rate)),
     ]);
     for note in &advice.notes {

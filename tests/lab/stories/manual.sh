@@ -43,6 +43,8 @@ expect_status 1 nfstune verify run.json
 nfstune patch run.json | sudo patch -p1 -d /
 nfs_unmount
 mount /data
+# The guest has no udev to apply the new rule.
+set_read_ahead 1024 /data
 nfstune verify run.json
 
 job 'The other pages'
