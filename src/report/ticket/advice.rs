@@ -7,8 +7,11 @@ use crate::units;
 
 pub fn write(document: &mut Document, Assessment { analysis, advice, .. }: &Assessment) {
     document.list(advice.changes.iter().map(Change::in_full));
+    if let Some(options) = &advice.mount_options {
+        document.paragraph("Mount options with the change:");
+        document.code("text", options);
+    }
     document.facts([
-        ("Mount options", advice.mount_options.clone()),
         ("Recipe for a job", recipe(advice)),
         ("Measured with these changes", advice.expected_bytes_per_second.map(units::rate)),
     ]);

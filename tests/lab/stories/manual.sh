@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2032,SC2033 # sudo is a function here, which runs the program itself as root.
 # clock: counted
 # kernels: 6.12
 # The manual's examples that need a mount, as written there, in the order of the README's four jobs.
