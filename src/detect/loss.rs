@@ -34,19 +34,23 @@ pub fn signs(interval: &Interval) -> impl Iterator<Item = Loss> + use<> {
 ///
 /// If they carry far less, something else holds them back. If they carry far more, the segments were only reordered.
 pub fn costly(interval: &Interval, operation: Operation) -> Option<Loss> {
-    costly_with(interval.tcp()?, interval, operation)
+    costly_with(interval.tcp()?, f64::INFINITY, interval, operation)
 }
 
-/// The same by TCP's mean round trip, which errs high: the loss may cost throughput.
+/// The same by TCP's mean round trip and the load's own window, which err high: the loss may cost throughput.
 pub fn suspected(interval: &Interval, operation: Operation) -> Option<Loss> {
     let tcp = interval.tcp()?;
-    costly_with(TcpActivity { rtt_ms: tcp.mean_rtt_ms, ..tcp }, interval, operation)
+    let on_wire = interval.on_wire_at_send().unwrap_or(f64::INFINITY) / interval.connections.len().max(1) as f64;
+    let window = on_wire * ratio(tcp.segments_in, interval.all().ops as f64).unwrap_or(1.0);
+    let tcp = TcpActivity { rtt_ms: tcp.mean_rtt_ms, ..tcp };
+    [f64::INFINITY, window].into_iter().find_map(|window| costly_with(tcp, window, interval, operation))
 }
 
-fn costly_with(tcp: TcpActivity, interval: &Interval, operation: Operation) -> Option<Loss> {
+/// `window` is the most segments that the server has out on one connection.
+fn costly_with(tcp: TcpActivity, window: f64, interval: &Interval, operation: Operation) -> Option<Loss> {
     let (least, most) = (*HELD_BY_LOSS.start(), *HELD_BY_LOSS.end());
     signs(interval).find(|loss| {
-        let carried = pace(*loss, &tcp, interval);
+        let carried = pace(*loss, &tcp, window, interval);
         match (loss, operation) {
             (Loss::OutOfOrder(_), Operation::Read) => (least..=most).contains(&carried),
             (Loss::Resent(_), Operation::Write) => carried >= least,
@@ -58,11 +62,11 @@ fn costly_with(tcp: TcpActivity, interval: &Interval, operation: Operation) -> O
 }
 
 /// The segments that each connection carried, over those that TCP carries with this loss (RFC 5348, section 3.1).
-fn pace(loss: Loss, tcp: &TcpActivity, interval: &Interval) -> f64 {
+fn pace(loss: Loss, tcp: &TcpActivity, window: f64, interval: &Interval) -> f64 {
     let (segments, lost) = match loss {
         Loss::Resent(share) => (tcp.segments_out, share),
         // A window's worth of segments follows each lost one, and under a loss of p the window is sqrt(1.5 / p).
-        Loss::OutOfOrder(share) => (tcp.segments_in, share.powi(2) / 1.5),
+        Loss::OutOfOrder(share) => (tcp.segments_in, (share.powi(2) / 1.5).max(share / (window - 1.0).max(1.0))),
     };
     let rtt = tcp.rtt_ms.unwrap_or(0.0) / 1000.0;
     let timeouts = (3.0 * (3.0 * lost / 8.0).sqrt()).min(1.0) * lost * (1.0 + 32.0 * lost.powi(2));

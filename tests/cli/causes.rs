@@ -44,6 +44,7 @@ fn each_job_gets_its_real_cause_and_no_change_that_would_harm_it() {
         ("overfetch-on-a-full-link", "read_ahead", json!("overfetch")),
         ("stalled-connection", "beyond_client", json!("stuck_connection")),
         ("state-lost", "state_recovery", json!(null)),
+        ("loss-with-two-reads", "network", json!("loss")),
         ("lost-replies", "network", json!("loss")),
         ("reads-then-mixed-full", "beyond_client", json!(null)),
         ("full-at-1-of-2", "beyond_client", json!(null)),
