@@ -86,5 +86,24 @@ relay_start service=20 && nfs_mount 3
 sample computing "${READS[@]}" --iodepth=1 --thinktime=60ms
 relay_start service=1 && wire_speed 100 && nfs_mount 3 server="$WIRE"
 sample full-link "${READS[@]}" --iodepth=2 --bs=256k --runtime=6
+relay_start service=2 && wire_netem delay 20ms loss 3% && nfs_mount 4.1 server="$WIRE"
+sample loss-large "${READS[@]}" --iodepth=1 --bs=256k
+relay_start service=2 && wire_netem delay 5ms loss 10% && nfs_mount 3 server="$WIRE"
+sample loss-small "${READS[@]}" --iodepth=2
+relay_start service=1 && wire_netem delay 25ms loss 2% && nfs_mount 3 server="$WIRE" && set_read_ahead 256
+sample far-lossy-stream cat "$MNT/data2.bin"
+relay_start service=40 jitter=10 pause=4 pause_at=7 && nfs_mount 3 && fio_json 8 --runtime=2 >/dev/null
+sample early-pause "${READS[@]}" --iodepth=2
+relay_start service=5 && nfs_mount 4.1 server="$WIRE" && fio_json 8 --runtime=1 --bs=64k >/dev/null
+wire_netem delay 10ms loss 5%
+sample new-loss "${READS[@]}" --iodepth=2 --bs=64k
+relay_start service=50 jitter=20 && nfs_mount 4.2
+sample slow-writes "${FIO[@]}" --iodepth=1 --rw=randwrite --filename="$MNT/scratch/out.bin"
+relay_start service=80 jitter=8 && nfs_mount 3
+sample shallow-large "${READS[@]}" --iodepth=2 --bs=64k
+relay_start service=100 jitter=10 && nfs_mount 4.1 && set_read_ahead 128
+sample uneven-stream dd if="$MNT/data2.bin" of=/dev/null bs=64k count=440
+relay_start service=200 && nfs_mount 3 slots=12
+sample twice-the-slots "${READS[@]}" --iodepth=24
 rdma_start 16 && wire_netem delay 200ms && nfs_mount 3 rdma
 sample rdma-credits "${READS[@]}" --iodepth=64

@@ -136,6 +136,19 @@ fn two_copies_show_a_pause_by_the_replies_before_it_or_by_the_requests_that_wait
 }
 
 #[test]
+fn a_past_pause_and_slow_writes_speak_against_the_job() {
+    let cases = [
+        ("early-pause", TWO_COPIES, "against 40.1 ms before"),
+        ("early-pause", "prometheus.json", "at times each took 756 ms"),
+        ("slow-writes", "nfsiostat", "slow disks"),
+    ];
+    for (job, files, why) in cases {
+        let found = &of_files(job, files)["diagnosis"];
+        assert!(found["limit"] == "inconclusive" && found["summary"].to_string().contains(why), "{found:#}");
+    }
+}
+
+#[test]
 fn the_mountstats_tools_raw_output_shows_only_one_of_the_connections() {
     let raw = text("four-connections", "raw-before raw-after");
     let inspected = json_of(nfstune().args(["inspect", "--json", "--from", "-"]).write_stdin(raw.clone()));

@@ -3,14 +3,17 @@
 //! Lost packets, a full link and a server's pause all leave few requests in flight, each slow, just as a job does that asks
 //! for too little. So the job is blamed only where one of the signs here speaks against them.
 
-use crate::detect::thresholds::{CROWDED_SHARE, FRAMING, FULL_LINK, LOADED, STUCK_ROUND_TRIPS};
+use crate::detect::thresholds::{
+    CHANGED, CROWDED_SHARE, FEWEST_TO_COMPARE, FRAMING, FULL_LINK, LOADED, PAUSED_SHARE, SLOW_CHANGES,
+    STUCK_ROUND_TRIPS, UNLOADED,
+};
 use crate::diagnosis::job::figures::JobLoad;
 use crate::diagnosis::words::requests_of;
 use crate::diagnosis::{Diagnosis, Limit};
 use crate::host::OpCounters;
 use crate::observe::{Interval, Span, Timeline, mean_ms};
 use crate::run::Operation;
-use crate::statistics::{alike, largest_deviation, ratio};
+use crate::statistics::{alike, largest, largest_deviation, ratio};
 use crate::units::{KIB, figure, millis, percent, rate};
 
 /// Linux waits 200 ms or more before it sends a lost packet again. Under this mean, at most one request in 100 did that.
@@ -53,7 +56,7 @@ impl Replies<'_> {
             .or_else(|| self.load.is_mostly_elsewhere().then_some(Promptness::Prompt(None)))
             .or_else(|| self.at_a_links_rate())
             .or_else(|| prompt(self.quick()))
-            .or_else(|| self.slower_than_earlier())
+            .or_else(|| self.slower_than_earlier().or_else(|| self.slow_at_times()).or_else(|| self.slow_writes()))
             .or_else(|| prompt(self.deeper_earlier().or_else(|| self.steady()).or_else(|| self.quick_small_calls())))
             .unwrap_or(Promptness::Unknown)
     }
@@ -85,10 +88,30 @@ impl Replies<'_> {
     }
 
     fn slower_than_earlier(&self) -> Option<Promptness> {
-        let (earlier_ms, _) = self.mean_in(&self.timeline.earlier).filter(|(ms, _)| self.load.rtt_ms >= LOADED * ms)?;
+        let (earlier_ms, _) =
+            self.mean_in(&self.timeline.earlier).filter(|(ms, _)| self.load.rtt_ms >= UNLOADED * ms)?;
         let evidence =
             format!("each takes {}, against {} before the first sample", millis(self.load.rtt_ms), millis(earlier_ms));
         Some(Promptness::Suspect(evidence, Limit::BeyondClient))
+    }
+
+    /// A pause that no sample fell into shows only in the mean of the requests that sat it out.
+    fn slow_at_times(&self) -> Option<Promptness> {
+        let means = || self.timeline.spans.iter().filter_map(|span| self.mean_in(span.work()?));
+        let slow = || means().filter(|(ms, _)| *ms >= CHANGED * self.load.rtt_ms);
+        let time = |(ms, requests): (f64, f64)| ms * requests;
+        ratio(slow().map(time).sum(), means().map(time).sum()).filter(|share| *share >= PAUSED_SHARE)?;
+        let (slowest, usual) = (millis(largest(slow().map(|(ms, _)| ms))?), millis(self.load.rtt_ms));
+        Some(Promptness::Suspect(format!("at times each took {slowest}, against {usual} usually"), Limit::BeyondClient))
+    }
+
+    /// Only calls that change nothing would tell slow disks from a long path.
+    fn slow_writes(&self) -> Option<Promptness> {
+        let is_slow = self.verdict.operation == Operation::Write && self.load.rtt_ms >= SLOW_CHANGES[0].0;
+        (is_slow && self.total.of(Operation::Metadata).ops < FEWEST_TO_COMPARE).then(|| {
+            let evidence = format!("each takes {}, as it would on slow disks", millis(self.load.rtt_ms));
+            Promptness::Suspect(evidence, Limit::BeyondClient)
+        })
     }
 
     /// By Little's law, with the depth that each send saw, which idle time does not dilute.
