@@ -1,7 +1,8 @@
 //! Lost packets, what they cost, and a server whose TCP window only makes it look so.
 
 use super::thresholds::{
-    DISORDER_SHARE, FEWEST_SEGMENTS, HELD_BY_LOSS, NEEDLESS_RESENDS, PUSH_BACK_SHARE, RESENT_SHARE, TIMED_OUT_SHARE,
+    DISORDER_SHARE, FEWEST_SEGMENTS, HELD_BY_LOSS, NEEDLESS_RESENDS, PUSH_BACK_SHARE, RESENT_SHARE,
+    SHALLOW_DISORDER_SHARE, TIMED_OUT_SHARE,
 };
 use crate::observe::{Connection, Interval, TcpActivity};
 use crate::run::Operation;
@@ -43,7 +44,9 @@ pub fn suspected(interval: &Interval, operation: Operation) -> Option<Loss> {
     let on_wire = interval.on_wire_at_send().unwrap_or(f64::INFINITY) / interval.connections.len().max(1) as f64;
     let window = on_wire * ratio(tcp.segments_in, interval.all().ops as f64).unwrap_or(1.0);
     let tcp = TcpActivity { rtt_ms: tcp.mean_rtt_ms, ..tcp };
-    [f64::INFINITY, window].into_iter().find_map(|window| costly_with(tcp, window, interval, operation))
+    let is_heavy = tcp.out_of_order >= SHALLOW_DISORDER_SHARE * tcp.segments_in;
+    let with_window = |window| costly_with(tcp, window, interval, operation);
+    with_window(f64::INFINITY).or_else(|| with_window(window).filter(|_| is_heavy))
 }
 
 /// `window` is the most segments that the server has out on one connection.

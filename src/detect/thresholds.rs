@@ -26,6 +26,8 @@ pub const RESENT_SHARE: f64 = 0.005;
 pub const NEEDLESS_RESENDS: f64 = 0.02;
 /// Every segment that follows a lost one arrives out of order, so each loss counts many times.
 pub const DISORDER_SHARE: f64 = 0.02;
+/// With few segments in flight, TCP soon makes up for one. In the lab a loss of 3% cost a tenth, and 10% nearly half.
+pub const SHALLOW_DISORDER_SHARE: f64 = 0.06;
 /// What a connection that loss holds back carries, over what TCP's equation gives. Linux beats it on a short path.
 pub const HELD_BY_LOSS: RangeInclusive<f64> = 0.3..=30.0;
 /// The share of the time in requests that TCP's time-outs take, where they hold a job up.

@@ -45,6 +45,7 @@ fn each_job_gets_its_real_cause_and_no_change_that_would_harm_it() {
         ("stalled-connection", "beyond_client", json!("stuck_connection")),
         ("state-lost", "state_recovery", json!(null)),
         ("loss-with-two-reads", "network", json!("loss")),
+        ("cheap-loss-with-two-reads", "application", json!(null)),
         ("lost-replies", "network", json!("loss")),
         ("reads-then-mixed-full", "beyond_client", json!(null)),
         ("full-at-1-of-2", "beyond_client", json!(null)),

@@ -35,7 +35,7 @@ pub fn unsound(case: &Case) -> Option<Answer> {
     } else if let Some(loss) = loss::suspected(&phase.interval, phase.operation).filter(|_| !case.is_mostly_elsewhere())
     {
         let summary = format!("The network may be the limit: it loses packets, and the job gets {}.", case.pace());
-        let diagnosis = Diagnosis::new(Limit::Network, Low, summary).caused_by(Cause::Loss);
+        let diagnosis = Diagnosis::new(Limit::Network, Low, summary).caused_by(Cause::Loss).or(case.limit_in_the_job());
         diagnosis
             .because([format!("{loss}."), case.whereabouts()])
             .doubting([Doubt::RoomOnTheServer])
