@@ -14,6 +14,7 @@ use nfstune::diagnosis::{Cause, Confidence, Limit};
 use nfstune::measure::{Executor, Subject};
 use nfstune::observe::Visit;
 use nfstune::plan::StepOrder;
+use nfstune::report::terminal;
 use nfstune::run::{Pattern, Workload};
 
 use chain::{Chain, Job};
@@ -182,9 +183,13 @@ fn a_job_on_the_mount_counts_as_load() {
     assert!((diagnosis.knee.unwrap().value / 20.0 - 1.0).abs() < 0.05, "{diagnosis:?}");
     assert!((diagnosis.peak_bytes_per_second.unwrap() / (20.0 * 4096.0 / 0.103) - 1.0).abs() < 0.05);
 
-    let diagnosis = assess(&Chain { slots: 16, job: job(40.0), ..Chain::default() }, false).analysis.diagnosis;
-    assert_eq!(diagnosis.cause, Some(Cause::ForeignTraffic));
-    assert!(diagnosis.next_step.unwrap().contains("private mount"));
+    let assessment = assess(&Chain { slots: 16, job: job(40.0), ..Chain::default() }, false);
+    assert_eq!(assessment.analysis.diagnosis.cause, Some(Cause::ForeignTraffic));
+    let text = terminal::render(&assessment, None, terminal::Style::PLAIN);
+    assert!(
+        text.contains("private mount") && text.contains("sudo nfstune sweep nas:/data --options vers=3,"),
+        "{text}"
+    );
 }
 
 #[test]

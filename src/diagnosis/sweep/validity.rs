@@ -19,7 +19,7 @@ const SEEN_SHARE: f64 = 0.5;
 /// System calls and wake-ups take less than this. It shows only at short round trips.
 const USUAL_UNSEEN_MS: f64 = 2.0;
 
-pub const PRIVATE_MOUNT: &str = "Sweep a private mount, which has slots of its own: sudo nfstune sweep HOST:/EXPORT.";
+pub const PRIVATE_MOUNT: &str = "Sweep a private mount, which has slots of its own, or sweep when the job has ended.";
 
 fn spoilt(cause: Cause, why: &str, evidence: &str, next_step: &str) -> Option<Answer> {
     blame(Diagnosis::inconclusive(cause, why, evidence, next_step))

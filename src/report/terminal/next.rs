@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Page;
 use crate::advice::{Assessment, Basis, Change};
 use crate::diagnosis::{Analysis, Cause, Doubt, Limit};
-use crate::host::Tunable;
+use crate::host::{Mount, Tunable};
 use crate::run::{Kind, Operation, Run, Target, flag_values};
 use crate::text::shell_word;
 use crate::units::{KIB, MIB};
@@ -73,6 +73,11 @@ fn commands(Assessment { run, analysis, advice, .. }: &Assessment, saved_as: Opt
     let mut commands = Vec::new();
     if run.trials.is_none() && trial_would_tell && can_try {
         commands.push(format!("sudo nfstune sweep {path} --trial -o trial.json"));
+    } else if !is_watch && diagnosis.cause == Some(Cause::ForeignTraffic) && can_try {
+        let live = analysis.mount.as_ref().filter(|_| !run.target.private_mount);
+        let private = live.map(|mount| like_the_mount(run, mount));
+        commands
+            .extend(private.map(|export| format!("sudo nfstune sweep {export}{} -o private.json", load_flags(run))));
     } else if is_watch && diagnosis.needs_a_sweep() {
         commands.push(format!("nfstune sweep {path} -o sweep.json"));
     }
@@ -100,6 +105,18 @@ fn like_the_save(run: &Run, analysis: &Analysis) -> String {
     let smaller = analysis.diagnosis.request_bytes.filter(|bytes| *bytes < 0.75 * wsize as f64);
     let block = smaller.map(|bytes| format!(" --block {}k", 4.0 * (bytes / 4096.0).round().max(1.0)));
     format!("{folder} --write{}", block.unwrap_or_default())
+}
+
+/// The swept folder on the server, with the options that shape the load.
+fn like_the_mount(run: &Run, Mount { stats, .. }: &Mount) -> String {
+    let is_a_file = run.target.files.iter().any(|file| file.path == run.target.path);
+    let folder = Path::new(&run.target.path).ancestors().nth(is_a_file.into()).unwrap_or(Path::new(""));
+    let below = folder.strip_prefix(&stats.mount_point).into_iter().flatten();
+    let export = below.fold(PathBuf::from(&stats.export), |export, name| export.join(name));
+    let shaping = [Tunable::Vers, Tunable::Proto, Tunable::Nconnect, Tunable::Rsize, Tunable::Wsize];
+    let option = |name: &str| Some(format!("{name}={}", stats.options.value(name).filter(|value| *value != "0")?));
+    let options: Vec<String> = shaping.map(Tunable::name).into_iter().chain(["port"]).filter_map(option).collect();
+    format!("{} --options {}", shell_word(&export.to_string_lossy()), shell_word(&options.join(",")))
 }
 
 fn load_flags(run: &Run) -> String {
