@@ -16,8 +16,8 @@ use crate::run::Operation;
 use crate::statistics::{alike, largest, largest_deviation, ratio};
 use crate::units::{KIB, figure, millis, percent, rate};
 
-/// Linux waits 200 ms or more before it sends a lost packet again. Under this mean, at most one request in 100 did that.
-const QUICK_MS: f64 = 2.0;
+/// Linux waits 200 ms or more before it sends a lost packet again. Under this mean, at most one request in 200 did that.
+const QUICK_MS: f64 = 1.0;
 /// A metadata call may also wait for a disk's seek.
 const QUICK_METADATA_MS: f64 = 10.0;
 /// 250 MB/s. The time that the data in flight takes at this rate is no delay.
