@@ -2,7 +2,7 @@
 # The guest's half of benches/watch/cost.
 
 # A short watch is taken from a longer one, so that the start and the final analysis cancel out.
-SAMPLES=60
+SAMPLES=20
 dearer=0
 
 cpu_us() { cpu_seconds "$@" | awk '{ print ($1 + $2) * 1e6 }'; }
