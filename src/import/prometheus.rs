@@ -49,6 +49,12 @@ impl Series {
         (time_ms <= self.last_ms).then(|| self.changes[index].1)
     }
 
+    fn append(&mut self, more: Self) {
+        self.changes.extend(more.changes);
+        self.last_ms = self.last_ms.max(more.last_ms);
+        self.has_fractions |= more.has_fractions;
+    }
+
     pub fn is_zero(&self) -> bool {
         self.changes.iter().all(|(_, value)| *value == 0)
     }
@@ -157,10 +163,8 @@ impl Metrics {
             mount.times.extend(changes.iter().map(|(at, _)| at));
         }
         changes.dedup_by_key(|(_, value)| *value);
-        let series = mount.series.entry(name).or_default().entry(part).or_default();
-        series.changes.extend(changes);
-        series.last_ms = series.last_ms.max(ends.1);
-        series.has_fractions |= has_fractions;
+        let series = Series { changes, last_ms: ends.1, has_fractions };
+        mount.series.entry(name).or_default().entry(part).or_default().append(series);
         Some(())
     }
 
@@ -177,15 +181,36 @@ impl Metrics {
                 stray.series.into_iter().for_each(|(name, parts)| _ = mount.series.entry(name).or_insert(parts));
             }
         }
-        let in_order = |(_, mut mount): (Labels, MountMetrics)| {
+        for (_, mount) in &mut mounts {
             mount.times.sort();
             mount.times.dedup();
             let all = mount.series.values_mut().flat_map(BTreeMap::values_mut);
             all.for_each(|series| series.changes.sort_by_key(|(at, _)| *at));
-            mount
-        };
-        mounts.into_iter().map(in_order).collect()
+        }
+        joined_across_labels(mounts)
     }
+}
+
+/// A label that changes, such as the name of node_exporter's pod, ends a mount's series and starts new ones.
+fn joined_across_labels(mut mounts: Vec<(Labels, MountMetrics)>) -> Vec<MountMetrics> {
+    let identity = |(labels, mount): &(Labels, MountMetrics)| {
+        (mount.node.clone(), ["export", "protocol", "mountaddr"].map(|name| labels.get(name).cloned()))
+    };
+    mounts.sort_by_cached_key(|each| (identity(each), each.1.times[0]));
+    mounts.dedup_by(|later, earlier| {
+        let is_same = later.1.node.is_some() && identity(later) == identity(earlier);
+        let (later, earlier) = (&mut later.1, &mut earlier.1);
+        let goes_on = is_same && later.times.first() > earlier.times.last();
+        if goes_on {
+            earlier.times.append(&mut later.times);
+            for (name, parts) in std::mem::take(&mut later.series) {
+                let own = earlier.series.entry(name).or_default();
+                parts.into_iter().for_each(|(part, series)| own.entry(part).or_default().append(series));
+            }
+        }
+        goes_on
+    });
+    mounts.into_iter().map(|(_, mount)| mount).collect()
 }
 
 /// The labels that differ, or that only one of the two has.

@@ -228,6 +228,23 @@ fn prometheuss_rates_are_refused_and_a_stray_label_loses_no_series() {
 }
 
 #[test]
+fn a_label_that_changes_halfway_loses_no_samples() {
+    let whole = text("four-connections", "prometheus.json");
+    let mut answer: Value = serde_json::from_str(&whole).unwrap();
+    let all = answer["data"]["result"].as_array_mut().unwrap();
+    let halves = all.iter().flat_map(|series| {
+        let points = series["values"].as_array().unwrap();
+        points.chunks(points.len().div_ceil(2)).zip(["exporter-z", "exporter-a"]).map(|(points, pod)| {
+            let mut half = series.clone();
+            (half["metric"]["pod"], half["values"]) = (pod.into(), points.into());
+            half
+        })
+    });
+    *all = halves.collect();
+    assert_eq!(of_text(answer.to_string(), &[])["job"], of_text(whole, &[])["job"]);
+}
+
+#[test]
 fn read_ahead_is_certain_only_with_its_setting() {
     let (with, without) = (of_files("stream", "copies"), of_text(during("stream", [3, 9]), &[]));
     assert_eq!([&with["diagnosis"]["limit"], &without["diagnosis"]["limit"]], ["read_ahead"; 2]);
