@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::change::Basis;
 use super::gates::Gates;
 use super::subject::Subject;
-use crate::diagnosis::{Cause, Limit};
+use crate::diagnosis::{Analysis, Cause, Limit};
 use crate::host::{FEWEST_SLOTS, MOST_SESSION_SLOTS, UNCAPPED_SLOTS};
 use crate::run::Operation;
 
@@ -40,7 +40,7 @@ pub struct TargetSizing {
     pub requests: Option<u64>,
     /// Never under the kernel's least number of slots.
     pub requests_per_node: Option<u64>,
-    /// Whether the measured peak reaches this node's part of the rate.
+    /// Whether a sweep's peak, or a job's mean, reaches this node's part of the rate.
     pub met: Option<bool>,
     /// What puts the rate out of reach, where something is known to.
     pub obstacle: Option<Obstacle>,
@@ -93,7 +93,8 @@ impl TargetSizing {
         let rate_of_one = request.map(|(bytes, ms)| bytes * 1000.0 / ms);
         // The small margin keeps an exact quotient from being rounded up by floating-point error.
         let requests = rate_of_one.map(|each| (bytes_per_second / each - 1e-6).ceil().max(1.0) as u64);
-        let met = measured_peak(subject).map(|peak| peak >= node_rate);
+        let met = measured_peak(subject).and(subject.analysis().and_then(Analysis::bytes_per_second));
+        let met = met.map(|measured| measured >= node_rate);
         let bounds = [
             (Obstacle::Link, subject.link_bytes_per_second()),
             (Obstacle::ServerRate, subject.server.and_then(|server| server.limits.rate_per_client)),

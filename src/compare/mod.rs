@@ -86,9 +86,9 @@ impl RunSummary {
 }
 
 impl Comparison {
-    /// What `throughput` judges: the peaks, or for jobs without data their deciding load.
-    pub fn judged_ratio(&self) -> Option<f64> {
-        self.throughput_ratio.or_else(|| self.workloads.iter().find(|workload| workload.decides)?.throughput_ratio)
+    /// The load that both verdicts are about, which `throughput` judges.
+    pub fn deciding(&self) -> Option<&WorkloadChange> {
+        self.workloads.iter().find(|workload| workload.decides)
     }
 }
 
@@ -99,7 +99,7 @@ pub fn compare(a: Side, b: Side) -> Comparison {
     let deciding = workloads.iter().find(|workload| workload.decides);
     let throughput_ratio = ratio(before.peak_bytes_per_second, after.peak_bytes_per_second);
     let noise = deciding.and_then(|workload| workload.noise);
-    let mut throughput = Shift::of(throughput_ratio.or(deciding.and_then(|workload| workload.throughput_ratio)), noise);
+    let mut throughput = deciding.map_or(Shift::Unknown, |workload| workload.throughput);
     let mut warnings = likeness::warnings(a, b);
     // A job that a cache spares most of its requests ends sooner, at a lower rate.
     let speed = Shift::of(ratio(after.command_seconds, before.command_seconds), Some(OTHER_WORK - 1.0));
@@ -123,8 +123,19 @@ pub fn compare(a: Side, b: Side) -> Comparison {
 mod tests {
     use super::*;
     use crate::diagnosis::analyse;
-    use crate::diagnosis::job::testing::{Simulated, calls};
+    use crate::diagnosis::job::testing::{Simulated, calls, reads};
     use crate::run::JobCommand;
+
+    #[test]
+    fn a_job_that_slows_down_is_not_judged_by_its_fast_start() {
+        let steady = Simulated::new("vers=3").run(40, &[reads(8.0, 10.0)]).saved();
+        let slowed = Simulated::new("vers=3").run(10, &[reads(8.0, 10.0)]).run(30, &[reads(8.0, 80.0)]).saved();
+        let (a, b) = (analyse(&steady), analyse(&slowed));
+        let comparison =
+            compare(Side { file: "a", run: &steady, analysis: &a }, Side { file: "b", run: &slowed, analysis: &b });
+        let share = b.bytes_per_second().unwrap() / a.bytes_per_second().unwrap();
+        assert!(comparison.throughput == Shift::Lower && (0.3..0.4).contains(&share), "{comparison:?}");
+    }
 
     #[test]
     fn a_job_that_ends_sooner_with_fewer_calls_is_not_called_slower() {

@@ -34,6 +34,12 @@ impl Analysis {
     pub fn lead_series(&self) -> Option<&SeriesAnalysis> {
         self.series.get(self.lead?)
     }
+
+    /// What the run got: a sweep's peak, or a job's mean while it was active. A job's best stretch would flatter it.
+    pub fn bytes_per_second(&self) -> Option<f64> {
+        let mean = self.job.as_ref().and_then(|job| job.traffic(self.diagnosis.operation).bytes_per_second);
+        self.diagnosis.peak_bytes_per_second.map(|peak| mean.unwrap_or(peak))
+    }
 }
 
 pub fn analyse(run: &Run) -> Analysis {

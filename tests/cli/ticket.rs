@@ -68,6 +68,12 @@ fn a_watch_expects_what_its_baseline_got() {
 }
 
 #[test]
+fn a_job_is_claimed_at_its_mean_rate_and_not_at_its_best() {
+    let page = report(&run("reads-then-mixed-full"), &["--format", "markdown", "--target", "700kB/s"]);
+    assert!(page.contains("## The job gets 450 kB/s instead of 700 kB/s") && !page.contains("706 kB/s"), "{page}");
+}
+
+#[test]
 fn the_slow_node_is_the_subject_in_whatever_order_the_runs_are_named() {
     let folder = tempfile::tempdir().unwrap();
     let (slow, good) = (on_host("slow-node", "gpu07", &folder), on_host("good-node", "gpu01", &folder));

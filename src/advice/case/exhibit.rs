@@ -51,7 +51,7 @@ impl Exhibit {
     }
 
     pub fn rate(&self) -> Option<Rate<'_>> {
-        peak_of(self.diagnosis(), RateSource::Run(self))
+        rate(self.assessment.analysis.bytes_per_second(), RateSource::Run(self))
     }
 
     pub fn host(&self) -> Option<&str> {
@@ -93,7 +93,7 @@ impl Exhibit {
         }
         let mut direct = self.assessment.analysis.series.iter().filter(|series| series.pattern.is_direct());
         let like = direct.find(|series| suits(&series.diagnosis))?;
-        peak_of(&like.diagnosis, RateSource::Series(self, like))
+        rate(like.diagnosis.peak_bytes_per_second, RateSource::Series(self, like))
     }
 
     /// Larger requests get more from any server, so they set the mark only for a job that holds itself back.
@@ -135,6 +135,6 @@ impl Exhibit {
     }
 }
 
-fn peak_of<'a>(diagnosis: &Diagnosis, source: RateSource<'a>) -> Option<Rate<'a>> {
-    Some(Rate { bytes_per_second: diagnosis.peak_bytes_per_second.filter(|peak| *peak > 0.0)?, source })
+fn rate(bytes_per_second: Option<f64>, source: RateSource) -> Option<Rate> {
+    Some(Rate { bytes_per_second: bytes_per_second.filter(|rate| *rate > 0.0)?, source })
 }

@@ -51,7 +51,7 @@ pub const FACTS: &[Fact] = &[
     number("target_latency_ms", "The latency that it is worked out for", |s| target(s)?.latency_ms),
     number("target_requests", "Requests in flight that it needs", |s| Some(target(s)?.requests? as f64)),
     number("target_node_requests", "The same, for each node", |s| Some(target(s)?.requests_per_node? as f64)),
-    flag("target_met", "Whether the measured peak reaches this node's part of it", |s| target(s)?.met),
+    flag("target_met", "Whether a sweep's peak, or a job's mean, reaches this node's part of it", |s| target(s)?.met),
     text(
         "target_obstacle",
         "What puts it out of reach: `'link'`, `'server_rate'`, `'plateau'` or `'concurrency'`",

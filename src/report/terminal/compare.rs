@@ -26,7 +26,8 @@ pub fn render(comparison: &Comparison, style: Style) -> String {
 }
 
 fn headline(comparison: &Comparison) -> String {
-    let Some(ratio) = comparison.judged_ratio() else {
+    let deciding = comparison.deciding();
+    let Some(ratio) = deciding.map_or(comparison.throughput_ratio, |load| load.throughput_ratio) else {
         return "The throughput of these runs cannot be compared.".into();
     };
     let by = match ratio {
@@ -35,7 +36,7 @@ fn headline(comparison: &Comparison) -> String {
         _ => format!("{} less", units::percent(1.0 - ratio)),
     };
     let peaks = comparison.after.peak_bytes_per_second.zip(comparison.before.peak_bytes_per_second);
-    let got = match peaks.filter(|_| comparison.throughput_ratio.is_some()) {
+    let got = match deciding.map_or(peaks, |load| load.after.bytes_per_second.zip(load.before.bytes_per_second)) {
         Some((b, a)) => format!("got {} against A's {}, which is {by}", units::rate(b), units::rate(a)),
         None => format!("got {by} metadata throughput"),
     };
@@ -88,7 +89,7 @@ fn row(name: &str, [a, b]: [Option<String>; 2], change: String) -> Option<Vec<St
 fn overall(comparison: &Comparison) -> Vec<Option<Vec<String>>> {
     let runs = [&comparison.before, &comparison.after];
     let both = |name, figure: fn(&RunSummary) -> Option<String>| row(name, runs.map(figure), String::new());
-    let in_a_workload = comparison.workloads.iter().any(|workload| workload.decides);
+    let in_a_workload = comparison.deciding().is_some();
     vec![
         both("Limit", |run| Some(name_of(run.limit))),
         both("Ceiling", |run| run.ceiling.map(|ceiling| ceiling.to_string())),

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::diagnosis::job::{CallSummary, JobAnalysis, OperationComparison, TrafficSummary, Unobserved};
+use crate::diagnosis::words::requests_of;
 use crate::observe::TimelinePoint;
 use crate::report::document::{Block, Document, cell};
 use crate::report::plot::{Axis, Line, LinePlot, Scale};
@@ -139,8 +140,9 @@ fn calls(document: &mut Document, calls: &[CallSummary]) {
 fn conditions(document: &mut Document, job: &JobAnalysis) {
     let conditions = &job.conditions;
     let share = |share: Option<f64>| share.filter(|share| *share >= 0.005).map(units::percent);
-    let limits =
-        job.limits.iter().filter_map(|met| Some(format!("{} {}", name_of(met.limit), share(Some(met.share))?)));
+    let limits = job.limits.iter().filter_map(|met| {
+        Some(format!("{} {} ({})", name_of(met.limit), share(Some(met.share))?, requests_of(met.operation)))
+    });
     let limits: Vec<String> = limits.collect();
     let others = &conditions.other_busy_mounts;
     document.facts([

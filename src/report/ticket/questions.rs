@@ -36,16 +36,18 @@ pub fn write(document: &mut Document, claim: &Claim, statement: &Statement) {
     let first = [is_this_nodes_own.then_some(THIS_CLIENT), has_paused.then_some(PAUSES)];
     let unsteady = runs().any(|analysis| analysis.diagnosis.unsteady.is_some()).then(|| UNSTEADY.into());
     let own = match (deciding, claim.signs.is_empty()) {
-        (Some(analysis), _) => of_verdict(claim.diagnosis, &rise(analysis), "one client"),
-        (None, true) => of_verdict(claim.diagnosis, "", "these clients together"),
+        (Some(analysis), _) => of_verdict(claim.diagnosis, analysis.bytes_per_second(), &rise(analysis), "one client"),
+        (None, true) => {
+            of_verdict(claim.diagnosis, claim.diagnosis.peak_bytes_per_second, "", "these clients together")
+        }
         (None, false) => Vec::from_iter(is_this_nodes_own.then(|| SERVER_TIME.into())),
     };
     document.numbered_list(first.into_iter().flatten().map(str::to_owned).chain(own).chain(unsteady));
 }
 
-fn of_verdict(diagnosis: &Diagnosis, rise: &str, whom: &str) -> Vec<String> {
+fn of_verdict(diagnosis: &Diagnosis, bytes_per_second: Option<f64>, rise: &str, whom: &str) -> Vec<String> {
     let ceiling = diagnosis.ceiling.map_or("a fixed number of".into(), |ceiling| ceiling.value.to_string());
-    let peak = diagnosis.peak_bytes_per_second.map_or("this level".into(), units::rate);
+    let rate = bytes_per_second.map_or("this level".into(), units::rate);
     let from = diagnosis
         .collapse
         .map_or("under load".into(), |at| format!("from about {} requests in flight", whole(at.value)));
@@ -74,7 +76,7 @@ fn of_verdict(diagnosis: &Diagnosis, rise: &str, whom: &str) -> Vec<String> {
         (Limit::ServerCapacity | Limit::BeyondClient, _) => (
             vec![
                 format!("{rise}Where do the requests wait: for worker threads, CPU, disks or a port?"),
-                format!("Is {peak} what you expect of this system for {whom} and this request size?"),
+                format!("Is {rate} what you expect of this system for {whom} and this request size?"),
             ],
             &[SERVER_TIME, QUOTA],
         ),
@@ -99,7 +101,7 @@ fn of_verdict(diagnosis: &Diagnosis, rise: &str, whom: &str) -> Vec<String> {
             &[SERVER_TIME],
         ),
         (Limit::Network, _) => (
-            vec![format!("The client's link is full at {peak}. Could the server deliver more to one client over a faster link, or over several?")],
+            vec![format!("The client's link is full at {rate}. Could the server deliver more to one client over a faster link, or over several?")],
             &[SAFE_CONCURRENCY],
         ),
         (Limit::Metadata, _) => (

@@ -84,8 +84,8 @@ fn key_figures(analysis: &Analysis, is_nfs: bool) -> Vec<KeyFigure> {
     });
     let workload = lead.map_or("of the job, while it was active".into(), |series| series.workload().to_string());
     let figures = [
-        diagnosis.peak_bytes_per_second.filter(|peak| *peak > 0.0).map(|peak| {
-            figure(if lead.is_some() { "Peak throughput" } else { "Throughput" }, units::rate(peak), workload)
+        analysis.bytes_per_second().filter(|rate| *rate > 0.0).map(|rate| {
+            figure(if lead.is_some() { "Peak throughput" } else { "Throughput" }, units::rate(rate), workload)
         }),
         ceiling,
         diagnosis.knee.map(|knee| estimate("Knee", knee, "where throughput stops rising")),
