@@ -30,8 +30,9 @@ pub const DISORDER_SHARE: f64 = 0.02;
 pub const SHALLOW_DISORDER_SHARE: f64 = 0.06;
 /// What a connection that loss holds back carries, over what TCP's equation gives. Linux beats it on a short path.
 pub const HELD_BY_LOSS: RangeInclusive<f64> = 0.3..=30.0;
-/// The share of the time in requests that TCP's time-outs take, where they hold a job up.
-pub const TIMED_OUT_SHARE: RangeInclusive<f64> = 0.25..=1.0;
+/// The share of the time in requests that the client's TCP time-outs take, where they hold a job up. For about half of
+/// the lost replies the server's timer runs out first, which leaves no trace here.
+pub const TIMED_OUT_SHARE: RangeInclusive<f64> = 0.15..=1.0;
 /// A server that closes its TCP window for this share of the time is pushing back, which also draws resends.
 pub const PUSH_BACK_SHARE: f64 = 0.1;
 

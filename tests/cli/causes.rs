@@ -49,6 +49,10 @@ fn each_job_gets_its_real_cause_and_no_change_that_would_harm_it() {
         ("lost-replies", "network", json!("loss")),
         ("reads-then-mixed-full", "beyond_client", json!(null)),
         ("full-at-1-of-2", "beyond_client", json!(null)),
+        ("half-of-the-time-outs", "network", json!("loss")),
+        ("uneven-loss", "network", json!("loss")),
+        ("pause-from-loss", "network", json!("loss")),
+        ("hiccups", "beyond_client", json!(null)),
         ("beside-a-deep-mount", "inconclusive", json!("foreign_traffic")),
         ("four-loaders", "metadata", json!(null)),
         ("lookups-quick-full-server", "inconclusive", json!("room_unknown")),
@@ -57,7 +61,7 @@ fn each_job_gets_its_real_cause_and_no_change_that_would_harm_it() {
         let result = result(name);
         assert_eq!((&result["diagnosis"]["limit"], &result["diagnosis"]["cause"]), (&json!(limit), &cause), "{name}");
         assert_eq!(result["advice"]["changes"], json!([]), "{name}");
-        let has_paused = ["gone-before", "soft-stall", "freezes"].contains(&name);
+        let has_paused = ["gone-before", "soft-stall", "freezes", "pause-from-loss"].contains(&name);
         assert_eq!(has_finding(&result, "server-pauses"), has_paused, "{name}");
     }
 }
@@ -147,4 +151,15 @@ fn the_screen_says_nothing_that_the_truth_contradicts() {
         let screen = screen(name);
         assert!(screen.contains(said) && !screen.contains(unsaid), "{name}: {screen}");
     }
+}
+
+#[test]
+fn a_pause_on_a_lossy_path_is_not_surely_the_servers() {
+    let diagnosis = &result("pause-beside-loss")["diagnosis"];
+    assert!(diagnosis["confidence"] == "medium" && diagnosis["also"][0] == "network", "{diagnosis}");
+}
+
+#[test]
+fn replies_that_slow_down_do_not_shrink_the_sessions_grant() {
+    assert_eq!(result("slowing-save")["diagnosis"]["ceiling"]["value"], 30);
 }

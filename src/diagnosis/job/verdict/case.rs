@@ -1,5 +1,6 @@
 //! One phase, with all that helps to judge it.
 
+use crate::detect::loss::{self, Loss};
 use crate::detect::slots::Gate;
 use crate::detect::thresholds::{LOADED, UNLOADED};
 use crate::diagnosis::Limit;
@@ -174,7 +175,19 @@ impl<'a> Case<'a> {
         // A wait is booked when it ends: late in a flush, `queued` is the backlog that was, and not the one that is left.
         let backlog = self.phase.interval.backlog().filter(|backlog| *backlog >= self.all.on_wire.max(1.0));
         let flow = Flow { queued: self.all.queued.min(backlog.unwrap_or(f64::MAX)), ..self.all };
-        Gate::full(self.mount(), self.context.settings, &self.phase.interval, &flow, unloaded_queue_ms)
+        let full =
+            |flow| Gate::full(self.mount(), self.context.settings, &self.phase.interval, &flow, unloaded_queue_ms);
+        let gate = full(flow)?;
+        // While replies slow down, less of their time is booked than passes. What each send found is not late.
+        let is_more = |at_send: &f64| gate.is_inferred_session() && *at_send > f64::from(gate.ceiling.high);
+        let at_send = self.phase.interval.on_wire_at_send().filter(is_more);
+        at_send.and_then(|on_wire| full(Flow { on_wire, ..flow })).or(Some(gate))
+    }
+
+    /// A loss that may cost throughput. It falls unevenly, so a short phase may show less of it than the whole watch.
+    pub fn suspected_loss(&self) -> Option<Loss> {
+        let within = |interval| loss::suspected(interval, self.phase.operation);
+        within(&self.phase.interval).or_else(|| within(self.context.total)).filter(|_| !self.is_mostly_elsewhere())
     }
 
     /// Whether the job spends most of its time on other things than waiting for requests.

@@ -6,7 +6,6 @@ use super::case::Case;
 use super::queues::crowded_out;
 use super::room::{self, Room};
 use crate::detect::link::{self, LinkState};
-use crate::detect::loss;
 use crate::detect::read_ahead::{self, ReadAhead};
 use crate::detect::thresholds::{FEW_IN_FLIGHT, FEWEST_TO_COMPARE, MOSTLY_FOREIGN, ONE_STREAM, RESENT_REQUESTS};
 use crate::detect::timeouts::resent_share;
@@ -32,8 +31,7 @@ pub fn unsound(case: &Case) -> Option<Answer> {
         let evidence = format!("{resends} of {} had to be sent again", count(all.ops as usize, "request"));
         let next = "Look for `not responding` in dmesg, and for a firewall or a server that drops connections.";
         Diagnosis::inconclusive(Cause::Errors, "requests got no reply, or their connection broke", &evidence, next)
-    } else if let Some(loss) = loss::suspected(&phase.interval, phase.operation).filter(|_| !case.is_mostly_elsewhere())
-    {
+    } else if let Some(loss) = case.suspected_loss() {
         let summary = format!("The network may be the limit: it loses packets, and the job gets {}.", case.pace());
         let diagnosis = Diagnosis::new(Limit::Network, Low, summary).caused_by(Cause::Loss).or(case.limit_in_the_job());
         diagnosis

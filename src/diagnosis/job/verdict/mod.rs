@@ -48,6 +48,7 @@ const CHECKS: &[fn(&Case) -> Option<Answer>] = &[
     replies::slower_than_before,
     replies::slow_replies,
     demand::unsound,
+    replies::often_slower,
     demand::metadata,
     demand::read_ahead,
     demand::application,
@@ -104,17 +105,17 @@ fn beside_pauses(between: Diagnosis, case: &Case, limits: &mut Vec<LimitShare>) 
         let at_most = if share > 0.0 && blames_the_job { Confidence::Medium } else { Confidence::High };
         return between.because((share >= 0.01).then_some(rates)).at_most(at_most);
     }
+    let pauses = path::unless_from_loss(causes::pauses(&timeline.pauses, share), case);
     limits.iter_mut().for_each(|limit| limit.share *= 1.0 - share);
-    match limits.iter_mut().find(|met| (met.limit, met.operation) == (Limit::BeyondClient, operation)) {
+    match limits.iter_mut().find(|met| (met.limit, met.operation) == (pauses.limit, operation)) {
         Some(met) => met.share += share,
-        None => limits.push(LimitShare { limit: Limit::BeyondClient, operation, share }),
+        None => limits.push(LimitShare { limit: pauses.limit, operation, share }),
     }
     limits.sort_by(|a, b| b.share.total_cmp(&a.share));
     if !blames_the_job && between.confidence > Confidence::Low {
         return between.because([rates]).or(Limit::BeyondClient).at_most(Confidence::Medium);
     }
-    let pauses =
-        Diagnosis { operation, ..causes::pauses(&timeline.pauses, share).because([rates, case.whereabouts()]) };
+    let pauses = Diagnosis { operation, ..pauses.because([rates, case.whereabouts()]) };
     pauses.when(between.limit != Limit::Inconclusive, |pauses| pauses.or(between.limit))
 }
 

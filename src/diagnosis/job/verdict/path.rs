@@ -5,8 +5,9 @@
 use super::case::Case;
 use crate::detect::loss::{Loss, TimeOuts};
 use crate::detect::{self, connections, cpu};
+use crate::diagnosis::Confidence::Medium;
 use crate::diagnosis::checks::{Answer, blame};
-use crate::diagnosis::{Diagnosis, Doubt, phenomena};
+use crate::diagnosis::{Diagnosis, Doubt, Limit, phenomena};
 use crate::units::{percent, whole};
 
 /// The requests on a stuck connection never end, so they are in no phase: this looks at the whole watch.
@@ -45,6 +46,18 @@ pub fn time_outs(case: &Case) -> Option<Answer> {
     let summary =
         "The network is the limit: it loses packets, and the job waits each time for TCP to send again.".into();
     blame(Diagnosis { summary, evidence, ..diagnosis }.or(case.limit_in_the_job()))
+}
+
+/// TCP doubles its wait each time that it loses the same segment, so heavy loss makes pauses of its own.
+pub fn unless_from_loss(pauses: Diagnosis, case: &Case) -> Diagnosis {
+    let Some(loss) = case.suspected_loss() else {
+        let sign = detect::loss::signs(case.context.total).next().map(Doubt::CostOfLoss);
+        return pauses.when(sign.is_some(), |lossy| lossy.or(Limit::Network).at_most(Medium)).doubting(sign);
+    };
+    let paused = percent(case.context.timeline.paused_share());
+    let summary = format!("The network is the limit: it loses packets, and no reply came for {paused} of the time.");
+    let evidence = vec![format!("{loss}."), "TCP waits twice as long each time that it loses the same packet.".into()];
+    Diagnosis { summary, evidence, ..phenomena::loss(loss, case.phase.bytes_per_second()) }.or(pauses.limit)
 }
 
 /// A job that is often stopped leaves a session part empty, which passes for a small grant. Other ceilings are known.

@@ -9,7 +9,8 @@ use crate::detect::thresholds::{
 use crate::diagnosis::Confidence::{self, High, Low, Medium};
 use crate::diagnosis::checks::{Answer, blame};
 use crate::diagnosis::{Cause, Diagnosis, Doubt, Limit};
-use crate::statistics::smallest;
+use crate::run::LoadPoint;
+use crate::statistics::{ratio, smallest};
 use crate::units::{figure, millis, percent, rate, whole};
 
 /// A few requests that are slow say more about those requests than about a queue.
@@ -84,6 +85,20 @@ pub fn slower_than_before(case: &Case) -> Option<Answer> {
     let at_best = format!("The round trip of such {noun} was {} {when}.", millis(best_ms));
     let diagnosis = not_the_client(Low, &how).because([case.whereabouts(), at_best]);
     blame(diagnosis.or(case.limit_in_the_job()).doubting([Doubt::WhySlower]))
+}
+
+/// A quick stretch between slow ones does not show that the mount is prompt. Silences too short for a pause look so.
+pub fn often_slower(case: &Case) -> Option<Answer> {
+    let (rtt_ms, flow, noun) = (case.phase.rtt_ms(), case.phase.flow, case.noun());
+    let is_no_faster = |point: &LoadPoint| point.requests_per_second <= UNLOADED * flow.requests_per_second;
+    let sum = |figure: fn(&LoadPoint) -> f64| -> f64 {
+        case.own_loads().map(|load| load.point).filter(is_no_faster).map(|point| figure(&point) * point.seconds).sum()
+    };
+    let mean_ms = ratio(1000.0 * sum(|point| point.on_wire), sum(|point| point.requests_per_second))?;
+    let times = ratio(mean_ms, rtt_ms).filter(|times| *times >= LOADED && room::of(case).is_some())?;
+    let how = format!("the job's {noun} are often slow, and on average take {} times their best", figure(times));
+    let spread = format!("The round trip was {} at its best, and {} on average.", millis(rtt_ms), millis(mean_ms));
+    blame(not_the_client(Low, &how).because([spread]).or(case.limit_in_the_job()).doubting([Doubt::WhySlower]))
 }
 
 /// A few requests that each take very long.
