@@ -96,7 +96,7 @@ fn unrepeated_fall(ladder: &Ladder) -> Option<Diagnosis> {
 /// No verdict, since the visits scatter too much. `evidence` says where.
 pub fn too_unsteady(ladder: &Ladder, evidence: &str) -> Diagnosis {
     if ladder.beside > 0.0 {
-        let why = "a job on this mount changed its load too fast to measure around it";
+        let why = "a job's load on this mount, or the server's speed, changed too fast to measure";
         return Diagnosis::inconclusive(Cause::ForeignTraffic, why, evidence, PRIVATE_MOUNT);
     }
     let next = "Sweep again with a larger --budget, and without --depths or --step-time.";
