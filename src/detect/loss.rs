@@ -1,10 +1,10 @@
 //! Lost packets, what they cost, and a server whose TCP window only makes it look so.
 
 use super::thresholds::{
-    DISORDER_SHARE, FEWEST_SEGMENTS, HELD_BY_LOSS, NEEDLESS_RESENDS, PUSH_BACK_SHARE, RESENT_SHARE,
-    SHALLOW_DISORDER_SHARE, TIMED_OUT_SHARE,
+    DISORDER_PER_REPLY, DISORDER_SHARE, FEWEST_SEGMENTS, HELD_BY_LOSS, NEEDLESS_RESENDS, OVERLOADED, PUSH_BACK_SHARE,
+    RESENT_SHARE, SHALLOW_DISORDER_SHARE, TIMED_OUT_SHARE,
 };
-use crate::observe::{Connection, Interval, TcpActivity};
+use crate::observe::{Connection, Interval, TcpActivity, mean_ms};
 use crate::run::Operation;
 use crate::statistics::{largest, ratio};
 
@@ -46,7 +46,18 @@ pub fn suspected(interval: &Interval, operation: Operation) -> Option<Loss> {
     let tcp = TcpActivity { rtt_ms: tcp.mean_rtt_ms, ..tcp };
     let is_heavy = tcp.out_of_order >= SHALLOW_DISORDER_SHARE * tcp.segments_in;
     let with_window = |window| costly_with(tcp, window, interval, operation);
-    with_window(f64::INFINITY).or_else(|| with_window(window).filter(|_| is_heavy))
+    let by_pace = with_window(f64::INFINITY).or_else(|| with_window(window).filter(|_| is_heavy));
+    by_pace.or_else(|| in_late_replies(&tcp, interval).filter(|_| operation == Operation::Read && on_wire < 1.5))
+}
+
+/// A lone reply has nothing behind it to show that its end was lost, so it loses more time than TCP's equation says.
+///
+/// A quick server's first segment acknowledges the request, and TCP's round trip is then the time to that segment.
+fn in_late_replies(tcp: &TcpActivity, interval: &Interval) -> Option<Loss> {
+    let reads = interval.of(Operation::Read);
+    let is_late = mean_ms(reads.rtt_ms, &reads)? >= OVERLOADED * tcp.rtt_ms?;
+    let is_common = tcp.out_of_order >= DISORDER_PER_REPLY * reads.ops as f64;
+    signs(interval).find(|sign| matches!(sign, Loss::OutOfOrder(_)) && is_late && is_common)
 }
 
 /// `window` is the most segments that the server has out on one connection.

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::thresholds::{BACKLOG_SHARE, CEILING_AGREEMENT, FEWEST_CALLS, FULL_SLOTS, LONG_QUEUE_MS, QUEUED_SHARE};
+use super::thresholds::{
+    BACKLOG_SHARE, CEILING_AGREEMENT, FEWEST_CALLS, FULL_SLOTS, LONG_QUEUE_MS, NEARLY_FULL, QUEUED_SHARE,
+};
 use crate::host::{Mount, Settings, UNCAPPED_SLOTS};
 use crate::observe::{Flow, Interval};
 use crate::run::Operation;
@@ -103,7 +105,12 @@ impl Gate {
             return Some(gate(Slots::Rpc, ceiling));
         }
         (mount.stats.has_sessions() && !has_backlog && !socket_is_full(interval, waiting)).then(|| {
-            match settings.max_session_slots.filter(|setting| agrees(flow, held, *setting)) {
+            // A request takes its session slot first, so a connection that has held this many was granted as many.
+            let was_reached = |setting: u32| {
+                let is_near = (NEARLY_FULL..=1.0).contains(&(held / f64::from(setting)));
+                is_near && interval.connections.len() == 1 && most_used(interval) >= Some(setting.into())
+            };
+            match settings.max_session_slots.filter(|setting| agrees(flow, held, *setting) || was_reached(*setting)) {
                 Some(own) => gate(Slots::Session(Some(SetBy::Client)), exactly(own, CeilingSource::Setting)),
                 None => gate(Slots::Session(settings.max_session_slots.map(|_| SetBy::Server)), measured(flow, held)),
             }

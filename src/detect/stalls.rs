@@ -1,5 +1,6 @@
 //! A mount whose requests wait, and get no reply.
 
+use super::thresholds::{FEWEST_TO_COMPARE, SILENT_SHARE};
 use crate::observe::{Interval, Span, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,4 +28,11 @@ pub fn outweighing(timeline: &Timeline, total: &Interval) -> Option<Stall> {
         (Stall::MuchOfTheWait, timeline.stalled_seconds() > least_share * total.busy_seconds()),
     ];
     stalls.into_iter().find_map(|(stall, is_there)| is_there.then_some(stall))
+}
+
+/// The samples that found requests in a silence too short for a pause, and all that found any waiting.
+pub fn short_silences(timeline: &Timeline) -> Option<(u64, u64)> {
+    let sum = |count: fn(&Span) -> u64| timeline.spans.iter().map(count).fold(0, u64::saturating_add);
+    let (silent, all) = (sum(|span| span.long_waits_seen), sum(|span| span.waits_seen));
+    (silent >= FEWEST_TO_COMPARE && silent as f64 >= SILENT_SHARE * all as f64).then_some((silent, all))
 }

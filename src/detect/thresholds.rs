@@ -28,6 +28,8 @@ pub const NEEDLESS_RESENDS: f64 = 0.02;
 pub const DISORDER_SHARE: f64 = 0.02;
 /// With few segments in flight, TCP soon makes up for one. In the lab a loss of 3% cost a tenth, and 10% nearly half.
 pub const SHALLOW_DISORDER_SHARE: f64 = 0.06;
+/// With fewer misplaced segments for each reply, too few replies meet a loss to move their mean.
+pub const DISORDER_PER_REPLY: f64 = 0.25;
 /// What a connection that loss holds back carries, over what TCP's equation gives. Linux beats it on a short path.
 pub const HELD_BY_LOSS: RangeInclusive<f64> = 0.3..=30.0;
 /// The share of the time in requests that the client's TCP time-outs take, where they hold a job up. For about half of
@@ -88,6 +90,8 @@ pub const QUEUED_SHARE: f64 = 0.25;
 pub const BACKLOG_SHARE: f64 = 0.08;
 /// The slots held, over those of a full table. Loose on the low side: a slot stands empty while the next request wakes.
 pub const FULL_SLOTS: RangeInclusive<f64> = 0.6..=1.25;
+/// The same for a session, which the server may also have made smaller since it was last full.
+pub const NEARLY_FULL: f64 = 0.8;
 /// How far a measured ceiling may lie from a figure that the kernel gives, and still be that figure.
 pub const CEILING_AGREEMENT: f64 = 0.07;
 /// A shorter wait in the client is the time to send a request.
@@ -119,6 +123,8 @@ pub const SLOW_REPLY_MS: f64 = 250.0;
 
 /// With this share of a job's time in pauses, the mount did not answer promptly.
 pub const PAUSED_SHARE: f64 = 0.1;
+/// Nor did it where this share of the samples fall in shorter silences. One slow request in a hundred gives half as many.
+pub const SILENT_SHARE: f64 = 0.2;
 
 // Stable storage.
 

@@ -16,6 +16,8 @@ const SHORTEST_SECONDS: f64 = 1.0;
 /// A silence must last this many round trips, or leave out this many replies that were due.
 const ROUND_TRIPS: f64 = 5.0;
 const MISSED_REPLIES: f64 = 8.0;
+/// A shorter silence counts from these milliseconds and round trips.
+const SHORT_SILENCE: (f64, f64) = (120.0, 2.0);
 /// The spans on each side of a pause that tell what is usual.
 pub(super) const SPANS_AROUND: usize = 8;
 /// The kernel tries a refused connection again every 3 s, and shows no queue in between.
@@ -25,6 +27,12 @@ const MOMENT: f64 = 1e-4;
 /// Whether so long a silence is a pause, for requests that usually take `rtt_ms`.
 pub fn is_pause(seconds: f64, rtt_ms: f64) -> bool {
     seconds >= SHORTEST_SECONDS.max(ROUND_TRIPS * rtt_ms / 1000.0)
+}
+
+/// Whether so long a silence is too short for a pause, and yet far longer than such a request or a disk's seek takes.
+pub(super) fn is_short_silence(ms: f64, rtt_ms: f64) -> bool {
+    let (least_ms, round_trips) = SHORT_SILENCE;
+    (least_ms.max(round_trips * rtt_ms)..1000.0 * SHORTEST_SECONDS).contains(&ms)
 }
 
 impl Pause {

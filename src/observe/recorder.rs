@@ -1,6 +1,6 @@
 //! Turning a stream of samples into a bounded list of frames. It reads no clock: each sample brings its time.
 
-use super::flow::Flow;
+use super::flow::{Flow, mean_ms};
 use super::interval::{Interval, counters, unanswered_sends};
 use super::pauses::{self, RETRY_SECONDS, SPANS_AROUND};
 use super::span::{STALL_US, Span, counted, seconds};
@@ -66,6 +66,10 @@ impl Recorder {
         let silent_us = self.silence(&sample, stats.as_ref(), answered, is_refused);
         let mut tally = advance(self.latest(), length_us, silent_us, interval.as_ref(), gpu_busy_share);
         tally.remounts += u64::from(has_restarted);
+        if let Some(is_long) = interval.as_ref().and_then(|interval| finds_a_long_wait(&sample, interval)) {
+            tally.waits_seen += 1;
+            tally.long_waits_seen += u64::from(is_long);
+        }
         let frame = Frame { sample, silent_us, tally };
 
         self.has_timed_out = was_answered.map_or(self.has_timed_out, |answered| !answered);
@@ -208,6 +212,14 @@ fn shows_waiting(sample: &Sample) -> Option<bool> {
         return Some(true);
     }
     shows_queues(sample).then_some(false)
+}
+
+/// Whether requests have had no reply for far longer than usual, which no mean shows. `None` where none waits.
+fn finds_a_long_wait(sample: &Sample, before: &Interval) -> Option<bool> {
+    let quiet_ms = f64::from(sample.sockets.iter().map(|socket| socket.quiet_ms).min()??);
+    let (_, row) = *before.calls_by_time().first()?;
+    let is_long = pauses::is_short_silence(quiet_ms, mean_ms(row.rtt_ms, &row)?);
+    shows_waiting(sample)?.then_some(is_long)
 }
 
 pub fn shows_queues(sample: &Sample) -> bool {

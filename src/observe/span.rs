@@ -39,6 +39,9 @@ pub struct Span {
     pub active_seconds: f64,
     /// For how long requests had waited without any reply, at its end.
     pub silent_us: u64,
+    /// Its samples that found requests waiting, and those that found them in a short silence.
+    pub waits_seen: u64,
+    pub long_waits_seen: u64,
     pub gpu_busy_share: Option<f64>,
 }
 
@@ -148,6 +151,8 @@ impl Span {
             sat_out_a_pause: has_timed_out,
             active_seconds: seconds(active_us.min(length_us)),
             silent_us: after.silent_us,
+            waits_seen: grown(|frame| frame.tally.waits_seen),
+            long_waits_seen: grown(|frame| frame.tally.long_waits_seen),
             gpu_busy_share: ratio(gpu_us(|frame| frame.tally.gpu_busy_us), gpu_us(|frame| frame.tally.gpu_watched_us)),
             ..Self::default()
         }

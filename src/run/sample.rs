@@ -66,6 +66,9 @@ pub struct Socket {
     pub send_window_bytes: Option<u32>,
     /// Time for which the server's window held requests back.
     pub window_limited_us: Option<u64>,
+    /// The time since data last moved, either way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quiet_ms: Option<u32>,
 }
 
 /// CPU time that one thread has had, and has waited for, since it started.

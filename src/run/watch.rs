@@ -51,6 +51,11 @@ pub struct Tally {
     pub longest_stall_us: u64,
     /// Times that the counters started again.
     pub remounts: u64,
+    /// The samples that found requests waiting, and those that found them in a silence too short for a pause.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub waits_seen: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub long_waits_seen: u64,
     pub requests: u64,
     pub read_bytes: u64,
     pub written_bytes: u64,
@@ -60,6 +65,10 @@ pub struct Tally {
     pub gpu_busy_us: u64,
     /// That time, weighted by the GPUs' idle share while a request was outstanding.
     pub gpu_starved_us: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// The earlier run that `--baseline` named.

@@ -52,6 +52,9 @@ fn each_job_gets_its_real_cause_and_no_change_that_would_harm_it() {
         ("half-of-the-time-outs", "network", json!("loss")),
         ("uneven-loss", "network", json!("loss")),
         ("pause-from-loss", "network", json!("loss")),
+        ("late-replies", "network", json!("loss")),
+        ("save-against-a-quota", "beyond_client", json!(null)),
+        ("short-silences", "beyond_client", json!(null)),
         ("hiccups", "beyond_client", json!(null)),
         ("beside-a-deep-mount", "inconclusive", json!("foreign_traffic")),
         ("four-loaders", "metadata", json!(null)),
@@ -162,4 +165,5 @@ fn a_pause_on_a_lossy_path_is_not_surely_the_servers() {
 #[test]
 fn replies_that_slow_down_do_not_shrink_the_sessions_grant() {
     assert_eq!(result("slowing-save")["diagnosis"]["ceiling"]["value"], 30);
+    assert_eq!(result("save-behind-own-cap")["diagnosis"]["ceiling"]["value"], 20);
 }

@@ -101,6 +101,7 @@ fn from_tcp_info(info: &[u8]) -> Socket {
     let u32_at = |offset: usize| Some(u32::from_ne_bytes(*info.get(offset..)?.first_chunk()?));
     let u64_at = |offset: usize| Some(u64::from_ne_bytes(*info.get(offset..)?.first_chunk()?));
     Socket {
+        quiet_ms: u32_at(44).min(u32_at(52)),
         rtt_us: u32_at(68),
         congestion_window_segments: u32_at(80),
         retransmits: u32_at(100),

@@ -210,6 +210,11 @@ mixed() {
   judge lost-requests network/loss -- "${READS[@]}" --runtime=8
   judge lost-writes network/loss -- "${WRITES[@]}" --bs=64k --runtime=6
   tc qdisc delete dev eth0 root
+  serve 'service=1' 4.2 server="$WIRE"
+  wire_netem delay 5ms loss 7%
+  judge late-replies network/loss -- "${READS[@]}" --bs=128k --runtime=9
+  serve 'service=30 pause=0.5 pause_at=1 pause_every=0.87' 3 nconnect=4
+  judge short-silences beyond_client/ -- "${READS[@]}" --runtime=20
   serve 'service=50' 3 server="$WIRE"
   wire_netem delay 5ms loss 0.2%
   judge harmless-loss application/ -- "${READS[@]}" --iodepth=2

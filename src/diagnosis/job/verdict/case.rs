@@ -19,6 +19,8 @@ const FEWEST_REQUESTS: u64 = 8;
 const FEWEST_EARLIER_REQUESTS: u64 = 100;
 /// A load that lasted for fewer round trips was only the start or the end of a deeper one.
 const FEWEST_ROUNDS: f64 = 3.0;
+/// A load is lighter than one with this many times its requests.
+const LIGHTER: f64 = 1.8;
 
 /// What holds for the whole watch.
 pub struct Context<'a> {
@@ -95,7 +97,13 @@ impl<'a> Case<'a> {
         let loads: Vec<SeenLoad> = own.chain(curves().flat_map(|curve| &curve.points).map(earlier)).collect();
 
         let (rtt_ms, opening) = (phase.rtt_ms(), Opening::of(phase, &context.timeline.spans));
-        let lighter = loads.iter().filter(|load| load.server_load.max(1.0) * 1.8 <= phase.server_load());
+        // A flush fills the slots at once, so its start is only a little lighter. Far quicker replies then show the queue.
+        let is_lighter = |load: &&SeenLoad| {
+            let is_far_quicker = load.rtt_ms().is_some_and(|ms| ms * LIGHTER <= rtt_ms);
+            let opens_a_flush = phase.flow.queued >= phase.flow.on_wire && !load.is_held && is_far_quicker;
+            load.server_load.max(1.0) * if opens_a_flush { UNLOADED } else { LIGHTER } <= phase.server_load()
+        };
+        let lighter = loads.iter().filter(is_lighter);
         let lighter = lighter.filter_map(|load| Some(Lighter { rtt_ms: load.rtt_ms()?, load: Some(*load) }));
         let first = opening.map(|first| Lighter { rtt_ms: rtt_ms * (first.unloaded_share + first.error), load: None });
         // The start of a load can show a queue, but not that there is none.

@@ -48,6 +48,7 @@ const CHECKS: &[fn(&Case) -> Option<Answer>] = &[
     replies::slower_than_before,
     replies::slow_replies,
     demand::unsound,
+    replies::often_silent,
     replies::often_slower,
     demand::metadata,
     demand::read_ahead,

@@ -2,6 +2,7 @@
 
 use super::case::Case;
 use super::room;
+use crate::detect::stalls;
 use crate::detect::thresholds::{
     CHANGED, CHANGED_SINCE_MOUNTING, CHANGED_SINCE_THE_BASELINE, FEW_IN_FLIGHT, LOADED, SLOW_REPLY_MS,
     SLOWEST_PATH_BYTES_PER_MS, UNLOADED,
@@ -99,6 +100,15 @@ pub fn often_slower(case: &Case) -> Option<Answer> {
     let how = format!("the job's {noun} are often slow, and on average take {} times their best", figure(times));
     let spread = format!("The round trip was {} at its best, and {} on average.", millis(rtt_ms), millis(mean_ms));
     blame(not_the_client(Low, &how).because([spread]).or(case.limit_in_the_job()).doubting([Doubt::WhySlower]))
+}
+
+/// Silences that fall evenly among the samples leave every mean the same, so this looks at the whole watch.
+pub fn often_silent(case: &Case) -> Option<Answer> {
+    let (silent, all) = stalls::short_silences(case.context.timeline).filter(|_| !case.is_mostly_elsewhere())?;
+    let how = "the replies often stop for a part of a second";
+    let seen = format!("In {silent} of {all} samples, requests were waiting over twice as long as usual.");
+    let diagnosis = not_the_client(Low, how).because([seen, case.whereabouts()]).or(case.limit_in_the_job());
+    blame(diagnosis.doubting([Doubt::WhoPaused, Doubt::RoomOnTheServer]).next(case.test_of_room()))
 }
 
 /// A few requests that each take very long.
