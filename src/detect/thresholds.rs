@@ -32,6 +32,8 @@ pub const SHALLOW_DISORDER_SHARE: f64 = 0.06;
 pub const DISORDER_PER_REPLY: f64 = 0.25;
 /// What a connection that loss holds back carries, over what TCP's equation gives. Linux beats it on a short path.
 pub const HELD_BY_LOSS: RangeInclusive<f64> = 0.3..=30.0;
+/// Under a loss that costs throughput, one reply in a hundred takes at least this many times the usual one.
+pub const DELAYED_BY_LOSS: f64 = 1.1;
 /// The share of the time in requests that the client's TCP time-outs take, where they hold a job up. For about half of
 /// the lost replies the server's timer runs out first, which leaves no trace here.
 pub const TIMED_OUT_SHARE: RangeInclusive<f64> = 0.15..=1.0;

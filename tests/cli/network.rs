@@ -22,6 +22,11 @@ fn probes_of_a_slow_server_are_no_loss() {
 }
 
 #[test]
+fn segments_that_are_only_reordered_do_not_hide_a_full_server() {
+    assert_eq!(verdict(&report("reordered")), json!(["beyond_client", null]));
+}
+
+#[test]
 fn a_job_on_a_lossy_path_is_not_blamed() {
     let result = report("lossy-4");
     assert_eq!(verdict(&result), json!(["network", "loss"]));

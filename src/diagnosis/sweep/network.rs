@@ -3,9 +3,10 @@
 use super::client_cpu::is_saturated;
 use crate::curve::elasticity::{Blame, Elasticity};
 use crate::curve::ladder::Ladder;
+use crate::curve::rung::Rung;
 use crate::detect;
 use crate::detect::loss::Loss;
-use crate::detect::thresholds::FAST_CONNECTION;
+use crate::detect::thresholds::{DELAYED_BY_LOSS, FAST_CONNECTION};
 use crate::diagnosis::checks::{Answer, blame, blames};
 use crate::diagnosis::{Doubt, Limit, phenomena};
 use crate::observe::Interval;
@@ -55,9 +56,13 @@ pub fn loss(ladder: &Ladder) -> Option<Answer> {
     }
 }
 
-/// A loss that costs throughput.
+/// A loss that costs throughput. It delays some replies, which segments that are only reordered do not.
 pub fn loss_under_load(ladder: &Ladder) -> Option<Loss> {
-    let sum = under_load(ladder)?;
+    let is_even = |rung: &Rung| {
+        let quantiles = rung.stats.latency_p99_ms.zip(rung.stats.latency_p50_ms);
+        quantiles.is_some_and(|(slowest_ms, usual_ms)| slowest_ms < DELAYED_BY_LOSS * usual_ms)
+    };
+    let sum = under_load(ladder).filter(|_| !ladder.top().all(is_even))?;
     detect::loss::costly(&sum, ladder.operation()).filter(|loss| signs(ladder, &sum).any(|sign| sign == *loss))
 }
 
