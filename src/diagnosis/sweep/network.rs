@@ -50,19 +50,23 @@ pub fn loss(ladder: &Ladder) -> Option<Answer> {
             || Elasticity::of(ladder).is_some_and(|test| matches!(test.blame(), Blame::SlotTable))
     };
     match loss_under_load(ladder) {
-        Some(loss) if has_slowed && !has_other_cause() => blame(phenomena::loss(loss, peak)),
+        Some(loss) if has_slowed && ladder.top().any(has_late_replies) && !has_other_cause() => {
+            blame(phenomena::loss(loss, peak))
+        }
         Some(loss) => Some(Answer::Suspects(Limit::Network, Doubt::CostOfLoss(loss))),
         None => Some(Answer::CannotTell(Doubt::CostOfLoss(sign))),
     }
 }
 
-/// A loss that costs throughput. It delays some replies, which segments that are only reordered do not.
+/// A loss delays some replies, and segments that are only reordered do not.
+fn has_late_replies(rung: &Rung) -> bool {
+    let quantiles = rung.stats.latency_p99_ms.zip(rung.stats.latency_p50_ms);
+    quantiles.is_none_or(|(slowest_ms, usual_ms)| slowest_ms >= DELAYED_BY_LOSS * usual_ms)
+}
+
+/// A loss that costs throughput.
 pub fn loss_under_load(ladder: &Ladder) -> Option<Loss> {
-    let is_even = |rung: &Rung| {
-        let quantiles = rung.stats.latency_p99_ms.zip(rung.stats.latency_p50_ms);
-        quantiles.is_some_and(|(slowest_ms, usual_ms)| slowest_ms < DELAYED_BY_LOSS * usual_ms)
-    };
-    let sum = under_load(ladder).filter(|_| !ladder.top().all(is_even))?;
+    let sum = under_load(ladder)?;
     detect::loss::costly(&sum, ladder.operation()).filter(|loss| signs(ladder, &sum).any(|sign| sign == *loss))
 }
 
