@@ -118,6 +118,12 @@ fn the_job_is_blamed_only_where_the_replies_were_prompt() {
     assert_eq!(of_files("stream", "nfsiostat")["diagnosis"]["also"], json!(["application", "read_ahead"]));
 }
 
+#[test]
+fn a_few_slow_requests_may_be_lost_packets() {
+    let found = &of_files("new-loss", "prometheus.json")["diagnosis"];
+    assert!(found["confidence"] == "low" && found["also"].as_array().unwrap().contains(&json!("network")), "{found:#}");
+}
+
 /// Two of the manual's copies, without their dates.
 fn during(job: &str, places: [usize; 2]) -> String {
     let all = text(job, "copies");

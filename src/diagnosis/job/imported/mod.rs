@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use self::promptness::{Promptness, Replies};
 use super::figures::{JobLoad, Unobserved};
-use crate::detect::thresholds::FEWEST_CALLS;
+use crate::detect::thresholds::{FEW_IN_FLIGHT, FEWEST_CALLS};
 use crate::diagnosis::Confidence::{High, Low};
 use crate::diagnosis::words::requests_of;
 use crate::diagnosis::{Cause, Diagnosis, Doubt, Limit};
@@ -73,7 +73,9 @@ impl<'a> Source<'a> {
                 None => verdict,
             },
             Limit::BeyondClient if matches!(verdict.cause, None | Some(Cause::SlowReplies)) => {
-                verdict.or(Limit::Network)
+                // Lost packets slow a few requests just as a queue does.
+                let is_shallow = verdict.cause.is_none() && load.is_some_and(|load| load.in_flight <= FEW_IN_FLIGHT);
+                verdict.or(Limit::Network).when(is_shallow, |unsure| unsure.at_most(Low))
             }
             Limit::RpcSlots if self.is_rdma() => verdict.or(Limit::RdmaCredits).at_most(Low),
             Limit::RpcSlots => self.by_nfsiostats_backlog(verdict, load),
