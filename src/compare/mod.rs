@@ -88,15 +88,19 @@ impl RunSummary {
 impl Comparison {
     /// The load that both verdicts are about, which `throughput` judges.
     pub fn deciding(&self) -> Option<&WorkloadChange> {
-        self.workloads.iter().find(|workload| workload.decides)
+        deciding(&self.workloads)
     }
+}
+
+fn deciding(workloads: &[WorkloadChange]) -> Option<&WorkloadChange> {
+    workloads.iter().find(|workload| workload.decides)
 }
 
 pub fn compare(a: Side, b: Side) -> Comparison {
     let (before, after) = (RunSummary::of(a), RunSummary::of(b));
     let workloads = workloads::in_both(a.analysis, b.analysis);
     // Without one workload behind both verdicts, the ratio says nothing about the change.
-    let deciding = workloads.iter().find(|workload| workload.decides);
+    let deciding = deciding(&workloads);
     let throughput_ratio = ratio(before.peak_bytes_per_second, after.peak_bytes_per_second);
     let noise = deciding.and_then(|workload| workload.noise);
     let mut throughput = deciding.map_or(Shift::Unknown, |workload| workload.throughput);

@@ -63,10 +63,12 @@ impl Recorder {
         let answered = was_answered == Some(true);
         self.count_lost_replies(stats.as_ref(), interval.as_ref().filter(|_| answered), has_restarted);
         let is_refused = self.is_refused(&sample, interval.as_ref().filter(|_| !answered), length_us);
-        let silent_us = self.silence(&sample, stats.as_ref(), answered, is_refused);
+        let shown_waiting = shows_waiting(&sample);
+        let silent_us = self.silence(sample.monotonic_us, shown_waiting, stats.as_ref(), answered, is_refused);
         let mut tally = advance(self.latest(), length_us, silent_us, interval.as_ref(), gpu_busy_share);
         tally.remounts += u64::from(has_restarted);
-        if let Some(is_long) = interval.as_ref().and_then(|interval| finds_a_long_wait(&sample, interval)) {
+        let before_a_wait = interval.as_ref().filter(|_| shown_waiting == Some(true));
+        if let Some(is_long) = before_a_wait.and_then(|interval| is_a_long_wait(&sample, interval)) {
             tally.waits_seen += 1;
             tally.long_waits_seen += u64::from(is_long);
         }
@@ -132,15 +134,21 @@ impl Recorder {
     }
 
     /// For how long requests have waited without a reply.
-    fn silence(&mut self, sample: &Sample, stats: Option<&MountStats>, answered: bool, is_refused: bool) -> u64 {
+    fn silence(
+        &mut self,
+        now_us: u64,
+        shown_waiting: Option<bool>,
+        stats: Option<&MountStats>,
+        answered: bool,
+        is_refused: bool,
+    ) -> u64 {
         let still_since_us = self.waiting_since_us.filter(|_| !answered);
         let by_counters =
             |stats| still_since_us.is_some() || self.lost_replies.is_some_and(|lost| unanswered_sends(stats) > lost);
-        let waits =
-            stats.is_some_and(|stats| shows_waiting(sample).unwrap_or_else(|| is_refused || by_counters(stats)));
-        let since_us = still_since_us.unwrap_or(sample.monotonic_us);
+        let waits = stats.is_some_and(|stats| shown_waiting.unwrap_or_else(|| is_refused || by_counters(stats)));
+        let since_us = still_since_us.unwrap_or(now_us);
         self.waiting_since_us = waits.then_some(since_us);
-        self.waiting_since_us.map_or(0, |since_us| sample.monotonic_us - since_us)
+        self.waiting_since_us.map_or(0, |since_us| now_us - since_us)
     }
 
     pub fn latest(&self) -> &Frame {
@@ -214,12 +222,11 @@ fn shows_waiting(sample: &Sample) -> Option<bool> {
     shows_queues(sample).then_some(false)
 }
 
-/// Whether requests have had no reply for far longer than usual, which no mean shows. `None` where none waits.
-fn finds_a_long_wait(sample: &Sample, before: &Interval) -> Option<bool> {
+/// Whether the requests that wait have had no reply for far longer than usual, which no mean shows.
+fn is_a_long_wait(sample: &Sample, before: &Interval) -> Option<bool> {
     let quiet_ms = f64::from(sample.sockets.iter().map(|socket| socket.quiet_ms).min()??);
     let (_, row) = *before.calls_by_time().first()?;
-    let is_long = pauses::is_short_silence(quiet_ms, mean_ms(row.rtt_ms, &row)?);
-    shows_waiting(sample)?.then_some(is_long)
+    Some(pauses::is_short_silence(quiet_ms, mean_ms(row.rtt_ms, &row)?))
 }
 
 pub fn shows_queues(sample: &Sample) -> bool {
